@@ -1,0 +1,1 @@
+"""Power delay profiles: simulators, generators and scores."""

@@ -1,0 +1,1 @@
+"""Models that are fitted to profiles and draw new ones, one method a file."""

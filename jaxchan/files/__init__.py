@@ -1,0 +1,1 @@
+"""Instrument and array files to records, and back."""

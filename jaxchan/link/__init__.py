@@ -1,0 +1,1 @@
+"""Captures of a link: simulators, a receiver, equalizers and scores."""

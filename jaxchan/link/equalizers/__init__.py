@@ -1,0 +1,1 @@
+"""Models that turn received samples into symbols, one method a file."""

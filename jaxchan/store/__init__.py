@@ -1,0 +1,1 @@
+"""What outlives a command: output folders, Orbax checkpoints and MLflow runs."""

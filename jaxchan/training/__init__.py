@@ -1,0 +1,1 @@
+"""One training loop for every network, on one device or many."""
