@@ -1,8 +1,14 @@
-"""The record that the channel job works on."""
+"""The records that the channel job works on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
+
+from jaxchan.errors import InputError
+
+MIN_POSITIONS, MIN_TAPS = 5, 8
+_PER_PROFILE = ("position_id", "distance_m", "label")
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,3 +26,104 @@ class Profiles:
     window: str | None = None
     """The window on the sweeps behind the profiles, where that is known."""
     simulated: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "pdps", _checked_power(np.asarray(self.pdps)))
+        object.__setattr__(self, "delay_step_s", float(self.delay_step_s))
+        if not 0 < self.delay_step_s < np.inf:
+            raise InputError(f"The delay step must be positive, not {self.delay_step_s:g} s.")
+        for name, kind in zip(_PER_PROFILE, (None, float, str), strict=True):
+            if (values := getattr(self, name)) is None:
+                continue
+            if np.shape(values) != (len(self),):
+                raise InputError(
+                    f"{name} needs one value for each of the {len(self)} profiles, "
+                    f"but its shape is {np.shape(values)}."
+                )
+            object.__setattr__(self, name, np.asarray(values, kind))
+        distance_m = self.distance_m
+        if distance_m is not None and not np.all((distance_m > 0) & (distance_m < np.inf)):
+            raise InputError("Every distance must be a positive, finite number of metres.")
+
+    def __len__(self) -> int:
+        return len(self.pdps)
+
+    @property
+    def taps(self) -> int:
+        """The length of a profile."""
+        return self.pdps.shape[1]
+
+    @property
+    def position_index(self) -> np.ndarray:
+        """Each profile's position as a number from 0 to `positions - 1`."""
+        if self.position_id is None:
+            return np.arange(len(self))
+        return np.unique(self.position_id, return_inverse=True)[1]
+
+    @property
+    def positions(self) -> int:
+        """How many different positions there are."""
+        return int(self.position_index.max()) + 1
+
+    def take(self, rows: np.ndarray | slice) -> Self:
+        """The profiles that indices, a mask or a slice pick."""
+        given = {name: getattr(self, name) for name in ("pdps", *_PER_PROFILE)}
+        return replace(self, **{name: x[rows] for name, x in given.items() if x is not None})
+
+    def check_fittable(self) -> None:
+        """Refuse profiles from which no distribution can be learned and checked."""
+        if self.positions < MIN_POSITIONS:
+            raise InputError(
+                f"A channel model needs {MIN_POSITIONS} positions or more, and these profiles "
+                f"come from {self.positions}. Measure at more positions; repeats do not count."
+            )
+        if self.taps < MIN_TAPS:
+            raise InputError(
+                f"A profile needs {MIN_TAPS} taps or more, and these have {self.taps}. "
+                "Check that the array is profiles by taps, or widen the band."
+            )
+        peaks = self.pdps.max(1, keepdims=True)
+        if not peaks.all():
+            raise InputError(f"Profile {peaks.argmin() + 1} is zero on every tap. Leave it out.")
+        different = len({row.tobytes() for row in (self.pdps / peaks).astype(np.float32)})
+        if different < MIN_POSITIONS:
+            raise InputError(
+                f"The profiles are identical but for their level: only {different} of {len(self)} "
+                f"differ, and a model needs {MIN_POSITIONS}. Was one measurement given many times?"
+            )
+
+
+def _checked_power(pdps: np.ndarray) -> np.ndarray:
+    if pdps.ndim != 2 or not pdps.size:
+        raise InputError(f"Profiles must be an array of profiles by taps, not {pdps.shape}.")
+    if pdps.dtype.kind not in "fiu":
+        raise InputError(f"Profiles must be real powers, not of type {pdps.dtype}.")
+    if not (pdps.min() >= 0 and pdps.max() < np.inf):
+        row, tap = np.unravel_index(np.argmin((pdps >= 0) & (pdps < np.inf)), pdps.shape)
+        value = pdps[row, tap]
+        fix = "Convert dB to linear power" if value < 0 else "Mend it or leave the profile out"
+        raise InputError(
+            f"Profile {row + 1} has {'NaN' if np.isnan(value) else f'{value:g}'} at tap {tap + 1}, "
+            f"where a power must be finite and not negative. {fix}."
+        )
+    return pdps.astype(float, copy=False)
+
+
+class Conditions(NamedTuple):
+    """What each of `n` draws is to have. What is left out varies as in the measurements."""
+
+    distance_m: np.ndarray | None = None
+    label: np.ndarray | None = None
+
+
+class Draws(NamedTuple):
+    """New channels in the units of the measurements. A model of power alone gives only `pdps`."""
+
+    pdps: np.ndarray
+    """Linear power, `[n, taps]`."""
+    responses: np.ndarray | None = None
+    """Complex baseband taps as the sounder sees them, `[n, taps]`. Their power is `pdps`."""
+    gains: np.ndarray | None = None
+    """Complex gains of the paths, before the sounder's band, window and noise, `[n, paths]`."""
+    delays_s: np.ndarray | None = None
+    """Delays of the paths, `[n, paths]`."""
