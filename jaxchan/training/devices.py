@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.experimental import multihost_utils
+
+from jaxchan.errors import InputError
 
 _AXIS = "devices"
 
@@ -78,3 +81,26 @@ class Layout(NamedTuple):
 
 _place = jax.pmap(lambda tree: tree)
 _all = jax.pmap(functools.partial(jax.lax.all_gather, axis_name=_AXIS), axis_name=_AXIS)
+
+
+def is_leader() -> bool:
+    """Whether this is the process that writes results and talks to MLflow."""
+    return jax.process_index() == 0
+
+
+def agree(choice: bool) -> bool:
+    """The leader's choice, in every process. All of them must ask, so it is also a barrier."""
+    if jax.process_count() == 1:
+        return choice
+    return bool(multihost_utils.broadcast_one_to_all(np.bool_(choice)))
+
+
+def join(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
+    """Connect this process to the others. With no arguments, JAX asks Slurm or MPI."""
+    try:
+        jax.distributed.initialize(coordinator, processes, process_id)
+    except (ValueError, RuntimeError) as error:
+        raise InputError(
+            f"This process could not join the others: {error} Start it with srun or mpirun, or "
+            "give --coordinator, --processes and --process-id."
+        ) from error

@@ -1,0 +1,59 @@
+"""The `jaxchan` program: what holds for the whole process, and how failures end it."""
+
+import importlib
+import os
+import pkgutil
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import jaxchan.cli
+from jaxchan import __version__
+from jaxchan.cli.apps import root
+from jaxchan.errors import JaxchanError
+
+for _module in pkgutil.iter_modules(jaxchan.cli.__path__):
+    importlib.import_module(f"jaxchan.cli.{_module.name}")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"jaxchan {__version__}")
+        raise typer.Exit
+
+
+@root.callback()
+def _begin(
+    distributed: Annotated[
+        bool, typer.Option("--distributed", help="Join the other tasks of a Slurm or MPI job.")
+    ] = False,
+    coordinator: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Join by hand, at process 0's address.")
+    ] = None,
+    processes: Annotated[int | None, typer.Option(help="With --coordinator: how many.")] = None,
+    process_id: Annotated[int | None, typer.Option(help="With --coordinator: which.")] = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "jaxchan")
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    if distributed or coordinator:
+        from jaxchan.training.devices import join
+
+        join(coordinator, processes, process_id)
+
+
+def main() -> None:
+    """Run a command. A failure that the user can mend is one paragraph, with no traceback."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's Ctrl-C
+    try:
+        root(prog_name="jaxchan")
+    except (JaxchanError, OSError) as error:
+        sys.exit(f"Error: {error}")
+    except MemoryError as error:
+        sys.exit(f"Error: not enough memory. {error}")

@@ -1,0 +1,55 @@
+"""One look for every figure: fit for print, and readable without colour vision."""
+
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+
+from jaxchan.report.content import Chart
+
+_OKABE_ITO = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+_MARKERS = "osD^vP*Xhp"
+_DASHES = ["-", "--", "-.", ":"]
+_RC: dict[Any, Any] = {
+    "axes.grid": True,
+    "axes.prop_cycle": mpl.rcsetup.cycler("color", _OKABE_ITO),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": 10,
+    "font.size": 9,
+    "grid.alpha": 0.25,
+    "image.cmap": "viridis",
+    "legend.fontsize": 8,
+    "legend.frameon": False,
+    "lines.linewidth": 1.3,
+    "lines.markersize": 4,
+    "pdf.fonttype": 42,  # publishers refuse Type 3
+    "savefig.dpi": 150,
+}
+
+
+def series(index: int, markers: bool = True) -> dict[str, Any]:
+    """Colour, dash and marker of a figure's `index`th line, as keywords for `plot`."""
+    return {
+        "color": _OKABE_ITO[index % len(_OKABE_ITO)],
+        "linestyle": _DASHES[index % len(_DASHES)],
+        "marker": _MARKERS[index % len(_MARKERS)] if markers else "",
+    }
+
+
+def plain(text: str) -> str:
+    """A user's text as a label that Matplotlib neither typesets as maths nor hides."""
+    return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
+
+
+def render(chart: Chart, paths: list[Path], simulated: bool = False) -> None:
+    """Draw a chart once and save it in the format of each path."""
+    with mpl.rc_context(_RC):
+        figure = Figure(figsize=chart.size_in, layout="constrained")
+        chart.draw(figure)
+        if simulated:
+            figure.supxlabel("simulated data", x=0.995, ha="right", fontsize=7, color="0.4")
+        for path in paths:
+            figure.savefig(path)
+            figure.set_layout_engine("none")  # laid out once

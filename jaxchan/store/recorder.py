@@ -1,0 +1,152 @@
+"""The process that talks to MLflow: one JSON request a line in, one reply a line out.
+
+It runs apart from training for three reasons. MLflow's seconds of start-up overlap with the work;
+a server that hangs cannot hold the work up; and if the work is killed, the recorder sees its input
+end and closes the runs that were open.
+"""
+
+import contextlib
+import json
+import os
+import shutil
+import sys
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import filelock
+import mlflow
+from mlflow.entities import Metric, Param, Run, RunTag
+from mlflow.exceptions import MlflowException
+
+WORK_TAG, PLACE_TAG = "jaxchan.work", "jaxchan.place"
+PYFUNC_LOADER = "jaxchan.workflows.pyfunc"
+
+
+class Recorder:
+    """The runs of one command, each known by its place in the tree of runs."""
+
+    def __init__(self, uri: str, experiment: str, work_id: str) -> None:
+        self.client, self.experiment_id = _connect(uri, experiment)
+        self.work_id = work_id
+        self.open_places: set[str] = set()
+        earlier = self.client.search_runs(
+            [self.experiment_id], f"tags.`{WORK_TAG}` = '{work_id}'", max_results=50_000
+        )
+        self.runs: dict[str, Run] = {run.data.tags[PLACE_TAG]: run for run in earlier}
+        for run in earlier:
+            if run.info.status == "RUNNING":
+                self.client.set_terminated(run.info.run_id, "KILLED")
+
+    def start(self, place: str, name: str, parent: str | None) -> str:
+        """Create a run, or reopen the one that an interrupted attempt had in this place."""
+        if place in self.runs:
+            self.client.update_run(self._id(place), status="RUNNING")
+        else:
+            tags = {WORK_TAG: self.work_id, PLACE_TAG: place}
+            if parent:
+                tags["mlflow.parentRunId"] = self._id(parent)
+            self.runs[place] = self.client.create_run(self.experiment_id, tags=tags, run_name=name)
+        self.open_places.add(place)
+        return self._id(place)
+
+    def log(self, place: str, params: dict, tags: dict, points: list) -> None:
+        # One fixed time stamp lets the store drop the points that a resumed attempt sends again.
+        stamp = self.runs[place].info.start_time
+        self.client.log_batch(
+            self._id(place),
+            [Metric(key, value, stamp, step) for key, step, value in points],
+            [Param(*item) for item in params.items()],
+            [RunTag(*item) for item in tags.items()],
+        )
+
+    def name_source(self, place: str, source: str) -> None:
+        self.client.set_tag(self._id(place), "source_run", self._id(source))
+
+    def upload(self, place: str, path: str) -> None:
+        self.client.log_artifact(self._id(place), path)
+
+    def upload_model(self, place: str, paths: list[str]) -> None:
+        with tempfile.TemporaryDirectory() as scratch:
+            data, packed = Path(scratch, "jaxchan"), Path(scratch, "model")
+            data.mkdir()
+            for path in map(Path, paths):
+                (shutil.copytree if path.is_dir() else shutil.copy)(path, data / path.name)
+            mlflow.pyfunc.save_model(
+                str(packed),
+                loader_module=PYFUNC_LOADER,
+                data_path=str(data),
+                pip_requirements=[f"{name}=={version(name)}" for name in ("jax", "flax", "mlflow")],
+            )
+            self.upload(place, str(packed))
+
+    def end(self, place: str, status: str) -> None:
+        self.client.set_terminated(self._id(place), status)
+        self.open_places.discard(place)
+
+    def close(self, status: str) -> None:
+        for place in sorted(self.open_places, reverse=True):
+            self.end(place, status)
+
+    def _id(self, place: str) -> str:
+        return self.runs[place].info.run_id
+
+
+def _connect(uri: str, experiment: str) -> tuple[mlflow.MlflowClient, str]:
+    if not uri.startswith("sqlite:///"):
+        return _open_experiment(uri, experiment, None)
+    database = Path(uri.removeprefix("sqlite:///").partition("?")[0]).absolute()
+    database.parent.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(f"{database}.lock"):
+        if not database.exists():
+            _create_store(database)
+        return _open_experiment(uri, experiment, (database.parent / "mlruns").as_uri())
+
+
+def _create_store(database: Path) -> None:
+    """MLflow builds its tables in many steps, so build them aside and move them in whole."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        mlflow.MlflowClient(f"sqlite:///{scratch}/new.db").search_experiments()
+        Path(shutil.copy(f"{scratch}/new.db", f"{database}.draft")).replace(database)
+
+
+def _open_experiment(uri: str, name: str, artifacts: str | None) -> tuple[mlflow.MlflowClient, str]:
+    client = mlflow.MlflowClient(uri)
+    if client.get_experiment_by_name(name) is None:
+        with contextlib.suppress(MlflowException):  # another command may have been first
+            kind = {"mlflow.experimentKind": "custom_model_development"}
+            client.create_experiment(name, artifacts, kind)
+    experiment = client.get_experiment_by_name(name)
+    if experiment is None:
+        raise MlflowException(f"the experiment '{name}' could not be created")
+    return client, experiment.experiment_id
+
+
+def serve() -> None:
+    """Answer requests until the input ends."""
+    replies = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)  # MLflow prints links to runs
+    recorders: dict[str, Recorder] = {}
+
+    def answer(work_id: str, action: str, arguments: list[Any]) -> Any:
+        if action == "connect":
+            recorders[work_id] = Recorder(*arguments)
+            return None
+        return getattr(recorders[work_id], action)(*arguments)
+
+    try:
+        for line in sys.stdin:
+            try:
+                reply = {"value": answer(*json.loads(line))}
+            except Exception as error:
+                reply = {"error": str(error) or repr(error)}
+            print(json.dumps(reply), file=replies)
+    finally:
+        for recorder in recorders.values():
+            recorder.close("KILLED")
+
+
+if __name__ == "__main__":
+    serve()
+    os._exit(0)
