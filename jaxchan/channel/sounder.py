@@ -6,16 +6,45 @@ a filter of a few taps. Delays are in taps, and wrap around as they do in a swee
 """
 
 import functools
-import math
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
+from pydantic import Field, PositiveFloat
 
-from jaxchan.dsp.sweep import WINDOWS
+from jaxchan.channel.profiles import MIN_TAPS, Draws
+from jaxchan.dsp.pdp import power_delay_profile
+from jaxchan.dsp.sweep import WINDOWS, Window
+from jaxchan.settings import Settings
 
-_SINE = [(-1) ** k * math.pi ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(6)]
 _OFF_TAP = 1e-7  # A path exactly on a tap would give 0 / 0.
+_CACHED = 2**16  # Kernel values that stay in a CPU's cache.
+
+
+class Sounder(Settings):
+    """The sweep that simulated paths are seen through. By default the T-GAN paper's."""
+
+    carrier_hz: PositiveFloat = 314.5e9
+    taps: int = Field(401, ge=MIN_TAPS, le=2**17)
+    delay_step_s: PositiveFloat = 1 / (401 * 2.5e6)
+    window: Window = "hann"
+
+
+def observe(
+    key: jax.Array,
+    gains: np.ndarray,
+    delays_s: np.ndarray,
+    sounder: Sounder,
+    noise_power: np.ndarray | None = None,
+) -> Draws:
+    """`sound` for paths `[n, paths]` in physical units, whatever their scale, on the host."""
+    scale = np.abs(gains).max(-1, keepdims=True).astype(float)
+    noise = None if noise_power is None else noise_power / scale**2
+    delay_taps = delays_s / sounder.delay_step_s
+    seen = sound(key, gains / scale, delay_taps, sounder.taps, sounder.window, noise)
+    responses = np.asarray(seen) * scale
+    return Draws(power_delay_profile(responses), responses, gains, delays_s)
 
 
 @functools.partial(jax.jit, static_argnames=("taps", "window"))
@@ -29,36 +58,54 @@ def sound(
 ) -> jax.Array:
     """Complex `responses[..., taps]` of `gains[..., paths]` at `delay_taps[..., paths]`.
 
-    `noise_power[...]` is the mean power of the noise on a tap, after the window.
+    `noise_power` is the mean power, after the window, of Gaussian noise or diffuse scatter. It is
+    one value for each response, or `[..., taps]`.
     """
+    chex.assert_equal(gains.shape[-1], delay_taps.shape[-1])
     responses = path_response(gains, delay_taps, taps)
     if noise_power is not None:
-        level = jnp.sqrt(jnp.asarray(noise_power) / noise_bandwidth(window))[..., None]
+        level = jnp.sqrt(jnp.asarray(noise_power) / noise_bandwidth(window))
+        level = level if level.ndim == responses.ndim else level[..., None]
         responses += level * jax.random.normal(key, responses.shape, jnp.complex64)
     return apply_window(responses, window)
 
 
 def path_response(gains: jax.Array, delay_taps: jax.Array, taps: int) -> jax.Array:
     """Paths through the band alone. Delays `[paths]`, shared by all, cost one matrix product."""
-    kernels = dirichlet(delay_taps, taps)
-    parts = [
-        jnp.einsum("...p,...pt->...t", x, kernels, precision="highest")
-        for x in (gains.real, gains.imag)
-    ]
-    return jax.lax.complex(*parts)
+
+    def add_up(paths: tuple[jax.Array, jax.Array]) -> jax.Array:
+        gains, delay_taps = paths
+        parts = jnp.stack([gains.real, gains.imag], -2)
+        total = jnp.matmul(parts, dirichlet(delay_taps, taps), precision="highest")
+        return jax.lax.complex(total[..., 0, :], total[..., 1, :])
+
+    if delay_taps.ndim != 2 or gains.shape != delay_taps.shape:
+        return add_up((gains, delay_taps))
+    rows = max(1, _CACHED // (gains.shape[1] * taps))
+    return jax.lax.map(add_up, (gains, delay_taps), batch_size=rows)
 
 
 def dirichlet(delay_taps: jax.Array, taps: int) -> jax.Array:
-    """The real response `[..., taps]` to a unit path: sin(pi x) / (taps sin(pi x / taps))."""
+    """The real response `[..., taps]` to a unit path: sin(pi x) / (taps sin(pi x / taps)).
+
+    The sine of a difference is expanded, so that a tap costs two products and a division. That
+    cancels badly on the tap nearest to the path, which is computed apart.
+    """
     delay_taps = jnp.asarray(delay_taps, jnp.float32)[..., None]
     whole = jnp.round(delay_taps)
     part = delay_taps - whole
     part += jnp.where(jnp.abs(part) < _OFF_TAP, 2 * _OFF_TAP, 0)
-    apart = whole - np.arange(taps, dtype=np.float32)
-    turns = jnp.round(apart / taps)
-    halves = (apart + turns) / 2
-    sign = 1 - 4 * (halves - jnp.floor(halves))
-    return sign * (_sin_pi(part) / taps) / _sin_pi((apart - turns * taps + part) / taps)
+    nearest = whole % taps
+    angle = np.pi / taps * (nearest + part)
+    height = jnp.sin(np.pi * part) / taps * _alternate(whole + (whole - nearest) / taps)
+    closest = jnp.sin(np.pi / taps * part) * _alternate(nearest)
+    height, closest, nearest, sine, cosine = jax.lax.optimization_barrier(
+        (height, closest, nearest, jnp.sin(angle), jnp.cos(angle))
+    )
+    tap = np.arange(taps, dtype=np.float32)
+    phasor = (-1.0) ** np.arange(taps) * np.exp(1j * np.pi / taps * np.arange(taps))
+    sines = sine * phasor.real.astype(np.float32) - cosine * phasor.imag.astype(np.float32)
+    return height / jnp.where(tap == nearest, closest, sines)
 
 
 def apply_window(responses: jax.Array, window: str) -> jax.Array:
@@ -79,6 +126,5 @@ def noise_bandwidth(window: str) -> float:
     return 1 + sum(side**2 for side in sides) / (2 * centre**2)
 
 
-def _sin_pi(x: jax.Array) -> jax.Array:
-    """sin(pi x) for |x| up to a little over 1/2, in products that a CPU vectorises."""
-    return x * functools.reduce(lambda total, term: total * (x * x) + term, _SINE[::-1])
+def _alternate(whole: jax.Array) -> jax.Array:
+    return 1 - 2 * (jnp.round(whole) % 2)
