@@ -1,15 +1,21 @@
 """The records that the link job works on."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
+from jaxchan.dsp.constellations import constellation, own_constellation
+from jaxchan.errors import InputError
 from jaxchan.settings import Settings
 
 GUARD = 64
 """Symbol periods that a `Frame` holds before its first symbol and after its last."""
+
+_MOST_SPS = 8
 
 
 class Signal(Settings):
@@ -18,18 +24,63 @@ class Signal(Settings):
     modulation: Literal["cap", "baseband"]
     constellation: str
     """pamN, qamN, apsk64, "none" for a plain waveform, or the name of a file of points."""
-    samples_per_symbol: PositiveFloat
+    samples_per_symbol: float = Field(ge=1, le=10_000)
     """At the transmitter, and in a capture unless its sample rate says otherwise."""
     rolloff: float = Field(0.2, gt=0, le=1)
     carrier: PositiveFloat | None = None
     """In symbol rates. CAP needs it."""
-    span: PositiveInt = 32
+    span: int = Field(32, ge=2, le=2 * GUARD)
     symbols: PositiveInt | None = None
     score_from: int | None = Field(None, ge=0)
     symbol_rate_hz: PositiveFloat | None = None
     """With it, a capture that knows its sample rate may have any."""
     points: tuple[tuple[float, float], ...] | None = None
     """A user's own constellation: the I and Q of label 0, 1, 2 and so on."""
+
+    @field_validator("modulation", "constellation", mode="before")
+    @classmethod
+    def _lower_case(cls, name: object) -> object:
+        return name.lower() if isinstance(name, str) and "." not in name else name
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.alphabet is None and self.modulation == "cap":
+            raise ValueError(
+                'a plain waveform (constellation = "none") has modulation = "baseband"'
+            )
+        if self.modulation == "cap":
+            if self.carrier is None:
+                raise ValueError("CAP needs its carrier, in symbol rates")
+            edge = (1 + self.rolloff) / 2
+            if not edge - 0.05 <= self.carrier <= self.samples_per_symbol / 2 - edge + 0.05:
+                raise ValueError(
+                    f"a CAP band of {self.carrier:g} ± {edge:g} symbol rates does not fit between "
+                    f"zero and half of samples_per_symbol ({self.samples_per_symbol:g}); "
+                    "carrier is in symbol rates, not in hertz"
+                )
+        return self
+
+    @property
+    def alphabet(self) -> np.ndarray | None:
+        """The points by label, with unit mean power. A plain waveform has none."""
+        if self.points is not None:
+            return own_constellation([complex(i, q) for i, q in self.points])
+        return None if self.constellation == "none" else constellation(self.constellation)
+
+    @property
+    def sps(self) -> int:
+        """Samples a symbol in a `Frame`: a whole number, and no more than can be of use."""
+        top = self.carrier + 1 if self.modulation == "cap" and self.carrier else 0
+        return min(math.ceil(self.samples_per_symbol), max(_MOST_SPS, math.ceil(4 * top)))
+
+    @property
+    def pulse(self) -> np.ndarray:
+        """The sent pulse at `sps`, centred: the CAP filters, or a hold of one symbol period."""
+        if self.modulation == "cap" and self.carrier:
+            from jaxchan.dsp.cap import cap_pulse  # readers use this module without JAX
+
+            return cap_pulse(self.sps, self.rolloff, self.carrier, self.span)
+        return np.convolve(np.ones(self.sps), [1.0] if self.sps % 2 else [0.5, 0.5])
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +96,19 @@ class Capture:
     sample_rate_hz: float | None = None
     origin: str = ""
     """The file that `rx` came from, for messages."""
+
+    def __post_init__(self) -> None:
+        for part, values in (("rx", self.rx), ("tx", self.tx)):
+            if np.ndim(values) != 1 or values.dtype.kind not in "iufc" or not len(values):
+                raise InputError(
+                    f"{self.label}: {part} must be one row of numbers, not an array of "
+                    f"{values.dtype} with shape {values.shape}."
+                )
+
+    @property
+    def label(self) -> str:
+        """How messages name this capture."""
+        return f"Capture '{self.name}'" + (f" ({self.origin})" if self.origin else "")
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,3 +137,17 @@ class Frame:
     def symbols(self) -> int:
         """How many symbols the frame has, pilots included."""
         return len(self.samples) // self.sps - 2 * GUARD
+
+    def cut(self, symbols: int, pilots: int | None = None) -> "Frame":
+        """The first `symbols` as a frame of their own, with at most `pilots` of them known."""
+        samples = self.samples[: (symbols + 2 * GUARD) * self.sps]
+        return Frame(samples, self.sps, self.pilots[:symbols][:pilots])
+
+
+def alike(frames: Sequence[Frame]) -> list[list[int]]:
+    """The indices of the frames, in groups of equal shapes that can be trained side by side."""
+    groups: dict[tuple[object, ...], list[int]] = {}
+    for index, frame in enumerate(frames):
+        shapes = (len(frame.samples), frame.samples.dtype.kind, len(frame.pilots))
+        groups.setdefault(shapes, []).append(index)
+    return list(groups.values())
