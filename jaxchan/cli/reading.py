@@ -1,0 +1,47 @@
+"""The flags for reading sweeps and profiles, which several channel commands share."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from jaxchan.files.reading import Reading
+
+
+def with_reading(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command a flag for each field of `Reading`.
+
+    The command's parameter `reading` receives the fields that the user set, as a dictionary.
+    """
+    flags = [_flag(field) for field in dataclasses.fields(Reading)]
+
+    @functools.wraps(command)
+    def wrapped(**arguments: Any) -> None:
+        values = {flag.name: arguments.pop(flag.name) for flag in flags}
+        given = {name: value for name, value in values.items() if value is not None}
+        command(**arguments, reading=given)
+
+    signature = inspect.signature(command, eval_str=True)
+    own = [parameter for name, parameter in signature.parameters.items() if name != "reading"]
+    wrapped.__signature__ = signature.replace(parameters=own + flags)  # type: ignore[attr-defined]
+    wrapped.__annotations__ = {parameter.name: parameter.annotation for parameter in own + flags}
+    return wrapped
+
+
+def _flag(field: dataclasses.Field) -> inspect.Parameter:
+    option = typer.Option(
+        field.metadata["flag"],
+        metavar=field.metadata["metavar"],
+        help=field.metadata["help"],
+        rich_help_panel="Reading files",
+    )
+    kind: Any = field.type
+    return inspect.Parameter(
+        field.name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=None,
+        annotation=Annotated[kind | None, option],
+    )
