@@ -1,0 +1,1 @@
+"""A simulated underwater LED link: the light source, the water and the scope."""
