@@ -1,0 +1,65 @@
+"""Least squares that learns how far to trust each group of its weights."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import scipy.linalg
+
+_ROUNDS = 6
+_CAUTIONS = (1, 8, 64)
+_LEAST, _MOST = 1e-9, 1e6  # penalties, relative to a column's energy
+
+
+def grouped_ridge(
+    folds: np.ndarray, rows: int, groups: np.ndarray, sizes: Sequence[int]
+) -> np.ndarray:
+    """Regularised weights, of which only the first few of `sizes` may be other than zero.
+
+    Each group's penalty maximises the evidence (MacKay's updates). Cross-validation then picks
+    the size, and a caution for errors that are not independent as the evidence assumes.
+
+    Args:
+        folds: `[folds, weights + 1, weights + 1]`: each fold's Gram matrix of the columns with
+            the target after them.
+        rows: How many rows the folds have together.
+        groups: `[weights]`, each weight's group, counted from 0.
+        sizes: The numbers of leading weights to choose from, rising.
+    """
+    total = folds.sum(axis=0)
+    penalties = _evidence_penalties(total, rows, groups)
+    errors = np.zeros((len(_CAUTIONS), len(sizes)))
+    for fold in folds:
+        for row, caution in enumerate(_CAUTIONS):
+            weights = _nested_solutions(total - fold, caution * penalties, sizes)
+            errors[row] += _squared_errors(fold, weights)
+    caution, size = np.unravel_index(errors.argmin(), errors.shape)
+    # The smallest size that is as good to 0.01 dB.
+    size = np.argmax(errors[caution] <= errors[caution, size] + 0.002 * abs(errors.min()))
+    return _nested_solutions(total, _CAUTIONS[caution] * penalties, [sizes[size]])[:, 0]
+
+
+def _evidence_penalties(gram: np.ndarray, rows: int, groups: np.ndarray) -> np.ndarray:
+    energy = np.bincount(groups, gram.diagonal().real[:-1]) / np.maximum(np.bincount(groups), 1)
+    energy = np.maximum(energy, 1e-12 * energy.max())
+    penalties = 1e-4 * energy
+    for _ in range(_ROUNDS):
+        covariance = np.linalg.inv(gram[:-1, :-1] + np.diag(penalties[groups]))
+        weights = covariance @ gram[:-1, -1]
+        used = np.bincount(groups, 1 - penalties[groups] * covariance.diagonal().real).clip(1e-9)
+        noise = _squared_errors(gram, weights[:, None])[0] / max(rows - used.sum(), 1)
+        penalties = noise * used / (np.bincount(groups, np.abs(weights) ** 2) + 1e-30)
+        penalties = penalties.clip(_LEAST * energy, _MOST * energy)
+    return penalties[groups]
+
+
+def _nested_solutions(gram: np.ndarray, penalties: np.ndarray, sizes: Sequence[int]) -> np.ndarray:
+    """`[weights, sizes]`. A leading block's Cholesky factor is that block of the whole factor."""
+    lower = np.linalg.cholesky(gram[:-1, :-1] + np.diag(penalties))
+    half = scipy.linalg.solve_triangular(lower, gram[:-1, -1], lower=True, check_finite=False)
+    halves = half[:, None] * (np.arange(len(half))[:, None] < np.array(sizes))
+    return scipy.linalg.solve_triangular(lower, halves, trans="C", lower=True, check_finite=False)
+
+
+def _squared_errors(gram: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    residual = np.vstack([weights, -np.ones(weights.shape[1])])
+    return np.sum(residual.conj() * (gram @ residual), axis=0).real

@@ -1,0 +1,166 @@
+"""A third-order Volterra equalizer by least squares, regularised and sized on its pilots."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import jax
+import numpy as np
+import scipy.linalg
+from pydantic import Field
+
+from jaxchan.dsp.ridge import grouped_ridge
+from jaxchan.errors import InputError
+from jaxchan.link.records import Frame, Signal
+from jaxchan.link.series import Family, Series, band_filter, pieces
+from jaxchan.settings import Settings
+from jaxchan.training.model import Fitted, Model
+from jaxchan.training.monitor import SILENT, Monitor
+
+_FOLDS = 4
+
+
+class VolterraSettings(Settings):
+    """The `[volterra]` table. These are upper limits: what the pilots do not support is dropped.
+
+    Nonlinear taps lie a quarter of a symbol apart in CAP, and otherwise half a symbol.
+    """
+
+    span: int = Field(20, ge=0, le=48)
+    """Symbols that the linear taps cover."""
+    powers: int = Field(13, ge=0, le=31)
+    """Taps on each sample's square and cube."""
+    quadratic: int = Field(7, ge=0, le=21)
+    """Taps whose pairs are multiplied."""
+    cubic: int = Field(5, ge=0, le=11)
+    """Taps whose triples are multiplied."""
+
+
+def fit(
+    key: jax.Array,
+    frames: Sequence[Frame],
+    signal: Signal,
+    settings: VolterraSettings,
+    source: Model | None = None,
+    monitor: Monitor = SILENT,
+) -> list[Fitted]:
+    """Fit each frame's pilots. A `source` gives the weights a shape, which they need only scale."""
+    if source is not None and source.method not in ("linear", "volterra"):
+        raise InputError(f"A {source.method} model cannot start a linear or Volterra equalizer.")
+    return [Fitted(_fit_frame(frame, signal, settings, source), {}) for frame in frames]
+
+
+def apply(model: Model, frame: Frame, signal: Signal) -> np.ndarray:
+    """One undecided value a symbol."""
+    weights = _weights(model)
+    values = Series(list(weights), _band(model)).evaluate(list(weights.values()), frame)
+    return values.real if model.facts["real"] else values
+
+
+def multiplications(model: Model, signal: Signal) -> int:
+    """Real multiplications a symbol: one to form each product, and one to weigh each term."""
+    band = _band(model)
+    forming = 4 if model.facts["envelope"] else 1
+    total = 0
+    for family, weights in _weights(model).items():
+        rate = signal.sps if len(band) else 1
+        products = len(weights) if family.kind == "product" else 0
+        weighing = max(forming, 2 if np.iscomplexobj(weights) else 1)
+        if family.kind != "constant":
+            total += rate * (len(weights) * weighing + products * forming)
+        if family.kind == "power":
+            total += signal.sps * forming * (family.order > 1)
+    filters = 1 + any(family.kind == "image" for family in _weights(model))
+    return total + filters * len(band) * (4 if np.iscomplexobj(band) else 1)
+
+
+def _fit_frame(
+    frame: Frame, signal: Signal, settings: VolterraSettings, source: Model | None
+) -> Model:
+    envelope = np.iscomplexobj(frame.samples)
+    band = band_filter(signal, frame.pilots) if source is None else _band(source)
+    series = Series(_families(frame, signal, settings), band)
+    shells = [family.shells(envelope) for family in series.families]
+    edges = np.cumsum([0, *map(len, shells)])
+    folds = _fold_grams(series, frame)
+    shapes = _source_shapes(source, series.families, edges)
+    if shapes.size:
+        basis = scipy.linalg.block_diag(np.hstack([shapes, np.eye(edges[-1])]), 1)
+        folds = basis.conj().T @ folds @ basis
+    lead = shapes.shape[1]
+    named = [
+        *range(-lead, 0),
+        *(100 * n + shell for n, part in enumerate(shells) for shell in part),
+    ]
+    linear = sum(family.order < 2 for family in series.families)
+    sizes = lead + edges[linear - (series.families[linear - 1].kind == "image") :]
+    solution = grouped_ridge(
+        folds, len(frame.pilots), np.unique(named, return_inverse=True)[1], sizes
+    )
+    if signal.alphabet is not None:
+        # Least squares shrinks its output, which would misplace the outer decision thresholds.
+        total = folds.sum(axis=0)
+        solution /= max((total[-1, :-1] @ solution).real / total[-1, -1].real, 0.1)
+    weights = np.split(shapes @ solution[:lead] + solution[lead:], edges[1:-1])
+    kept = {
+        family: part for family, part in zip(series.families, weights, strict=True) if part.any()
+    }
+    params = {f"family_{n}": part for n, part in enumerate(kept.values())}
+    terms = [sum(len(w) for f, w in kept.items() if f.order == order) for order in (1, 2, 3)]
+    facts = {
+        "families": [list(family) for family in kept],
+        "real": np.isrealobj(frame.pilots),
+        "envelope": envelope,
+        "summary": "Kept {} linear, {} quadratic and {} cubic terms.".format(*terms),
+    }
+    return Model("volterra", params | ({"band": band} if len(band) else {}), facts)
+
+
+def _families(frame: Frame, signal: Signal, settings: VolterraSettings) -> list[Family]:
+    """From the most to the least likely to matter, which is the order in which they are kept."""
+    sps, cap = frame.sps, signal.modulation == "cap"
+    half = max(sps // 2, 1)
+    near = max(sps // 4, 1) if cap else half
+    wide = half if cap else 1  # after the matched filter, closer taps add nothing
+    families = [
+        Family("constant", 0, 1, 1),
+        Family("power", 1, settings.span * sps // wide | 1, wide),
+    ]
+    if cap or np.iscomplexobj(frame.samples):
+        families.append(Family("image", 1, 3, half))
+    families += [Family("power", order, settings.powers, near) for order in (2, 3)]
+    quadratic = min(settings.quadratic, 3) if np.iscomplexobj(frame.samples) else settings.quadratic
+    families += [Family("product", 2, quadratic, near), Family("product", 3, settings.cubic, near)]
+    return [family for family in families if family.taps]
+
+
+def _fold_grams(series: Series, frame: Frame) -> np.ndarray:
+    """Of the terms and the pilots, over each of a few runs of pilots."""
+
+    def gram(first: int, count: int) -> np.ndarray:
+        rows = np.vstack([series.rows(frame, first, count), frame.pilots[first : first + count]])
+        rows = rows.astype(np.result_type(rows, float), copy=False)
+        return (rows.conj() if np.iscomplexobj(rows) else rows) @ rows.T
+
+    cuts = np.linspace(0, len(frame.pilots), _FOLDS + 1).astype(int)
+    return np.array([sum(gram(*piece) for piece in pieces(*ends, 1024)) for ends in pairwise(cuts)])
+
+
+def _source_shapes(
+    source: Model | None, families: Sequence[Family], edges: np.ndarray
+) -> np.ndarray:
+    """The source's weights as `[terms, orders]`: a column for each order that it has."""
+    known = _weights(source) if source else {}
+    shapes = np.zeros((edges[-1], 3), np.result_type(float, *known.values()))
+    for family, (first, stop) in zip(families, pairwise(edges), strict=True):
+        if family in known and family.order and family.kind != "image":
+            shapes[first:stop, family.order - 1] = known[family]
+    return shapes[:, shapes.any(axis=0)]
+
+
+def _weights(model: Model) -> dict[Family, np.ndarray]:
+    families = enumerate(model.facts["families"])
+    return {Family(*family): model.params[f"family_{n}"] for n, family in families}
+
+
+def _band(model: Model) -> np.ndarray:
+    return model.params.get("band", np.zeros(0, np.float32))

@@ -1,0 +1,96 @@
+"""A plain linear equalizer that measures how far a track is off, block by block."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from jaxchan.dsp.least_squares import least_squares
+from jaxchan.dsp.resample import resample
+from jaxchan.dsp.soft_bits import log_density
+from jaxchan.dsp.volterra import windows
+from jaxchan.link.recording import BLOCK
+from jaxchan.link.records import GUARD
+
+_TRAINING = 4096  # pilots at most
+_ROWS = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """Judges values by the pilots while they last, or else by how well they fit the points."""
+
+    weights: np.ndarray
+    bias: complex
+    deviation: float
+    """Of the error in I or in Q."""
+    sps: int
+    pilots: np.ndarray
+    density: Callable[[np.ndarray], np.ndarray] | None
+
+    @classmethod
+    def train(
+        cls, samples: np.ndarray, sps: int, pilots: np.ndarray, points: np.ndarray | None
+    ) -> "Probe":
+        """Fit the first pilots of a frame's `samples`."""
+        known = pilots[:_TRAINING]
+        taps = min(max(16 * sps, 20), 80, len(known) // 4) | 1
+        rows = windows(samples[: (len(known) + 2 * GUARD) * sps], taps, sps)[GUARD:-GUARD]
+        rows = np.column_stack([rows, np.ones(len(rows))])
+        weights = least_squares(rows, known, ridge=1e-5)
+        error = np.sum(np.abs(rows @ weights - known) ** 2) / (len(known) - 2 * taps)
+        deviation = np.sqrt(error / (2 if np.iscomplexobj(known) else 1))
+        density = None
+        if points is not None:
+            spacing = np.sort(np.abs(points - points[np.abs(points).argmin()]))[1]
+            deviation = max(deviation, spacing / 8)
+            density = log_density(points, deviation)
+        return cls(weights[:-1], weights[-1], max(deviation, 1e-3), sps, pilots, density)
+
+    def values(self, samples: np.ndarray, late: float = 0.0) -> np.ndarray:
+        """One value a symbol, as if the samples had been taken `late` symbol periods later."""
+        weights = self.weights
+        if late:
+            weights = resample(weights, np.arange(-8, len(weights) + 8) - late * self.sps)
+        rows = windows(samples, len(weights), self.sps)[GUARD:-GUARD]
+        parts = np.stack([weights.real, weights.imag], axis=1).astype(samples.dtype)
+        pieces = [
+            rows[first : first + _ROWS].copy() @ parts for first in range(0, len(rows), _ROWS)
+        ]
+        i, q = np.concatenate(pieces).T
+        values = i + 1j * q + self.bias
+        return values if np.iscomplexobj(self.pilots) else values.real
+
+    def likelihood(self, values: np.ndarray) -> np.ndarray:
+        """The mean log-likelihood of each whole block."""
+        if self.density is None or len(values) <= len(self.pilots):
+            return block_means(
+                -0.5 * np.abs((values - self.pilots[: len(values)]) / self.deviation) ** 2
+            )
+        return block_means(self.density(values))
+
+    def errors(self, samples: np.ndarray, faults: list[str]) -> dict[str, np.ndarray]:
+        """Each block's delay, gain, phase or offset, by one Newton step on the likelihood."""
+        values = self.values(samples)
+        centre = self.likelihood(values)
+        small = min(self.deviation / 2, 0.05)
+        direct = self.weights.sum()
+        undo: dict[str, Callable[[float], np.ndarray]] = {
+            "delay": lambda x: self.values(samples, late=x / 4),
+            "gain": lambda x: values * np.exp(-x),
+            "phase": lambda x: values * np.exp(-1j * x),
+            "i": lambda x: values - x * direct,
+            "q": lambda x: values - 1j * x * direct,
+        }
+        errors = {}
+        for fault in faults:
+            low, high = (self.likelihood(undo[fault](x)) for x in (-small, small))
+            curvature = np.mean(2 * centre - low - high)
+            steps = (high - low) / 2 / curvature if curvature > 0 else np.zeros(len(centre))
+            errors[fault] = steps * small / (4 if fault == "delay" else 1)
+        return errors
+
+
+def block_means(values: np.ndarray, size: int = BLOCK) -> np.ndarray:
+    """The mean of each whole block."""
+    return values[: len(values) // size * size].reshape(-1, size).mean(axis=1)

@@ -1,0 +1,185 @@
+"""Following clock, gain, phase and offset through a frame, with no symbols but its pilots.
+
+Every correction is smooth and is made only if noise does not explain it, so a steady capture is
+left as it is, and nothing slips where decisions are poor.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from jaxchan.dsp.clock import symbol_timing
+from jaxchan.dsp.constellations import decide
+from jaxchan.dsp.drift import slope, slow_part
+from jaxchan.dsp.sync import frequency_offset, image_gain
+from jaxchan.link.acquisition import sent_waveform
+from jaxchan.link.probe import Probe, block_means
+from jaxchan.link.recording import BLOCK, Recording, Track, block_centres
+from jaxchan.link.records import GUARD, Signal
+
+_FIRST_HORIZON = 1024
+_PASSES = 3
+_CLEAR_GAIN = 0.01  # nats a symbol that a coarse correction must add to the likelihood
+_WAVEFORM_BLOCKS = 32  # a waveform's neighbouring errors are alike, so more are averaged
+
+
+@dataclass(frozen=True, eq=False)
+class Tracker:
+    """The steps that improve the track of one frame."""
+
+    recording: Recording
+    signal: Signal
+    pilots: np.ndarray
+    symbols: int
+
+    def follow(self, track: Track) -> Track:
+        """From a frame's rough start and nominal rate to its whole track."""
+        points = self.signal.alphabet
+        samples = self._cut(track, self.symbols)
+        faults = ["delay"] if self.signal.sps > 1 or points is None else []
+        lines = faults.copy()
+        if np.iscomplexobj(samples):
+            track = self._undo_mixer(track, samples)
+            faults.append("phase")
+            lines.append("phase")
+        if points is None:
+            return self._follow_pilots(self._straighten(track, lines))
+        timing = symbol_timing(samples[GUARD * self.signal.sps :], self.signal.sps)
+        if timing is not None:
+            track = _retimed(track, *timing, self.symbols)
+            lines.remove("delay")
+        track, samples = self._level(self._straighten(track, lines), points)
+        if self.signal.modulation == "baseband":
+            faults += ["i", "q"] if np.iscomplexobj(samples) else ["i"]
+        return self._refine(track, samples, ["gain", *faults])
+
+    def _cut(self, track: Track, symbols: int) -> np.ndarray:
+        return track.cut(self.recording, symbols, self.signal.sps)
+
+    def _probe(self, samples: np.ndarray, pilots: int | None = None) -> Probe:
+        return Probe.train(samples, self.signal.sps, self.pilots[:pilots], self.signal.alphabet)
+
+    def _undo_mixer(self, track: Track, samples: np.ndarray) -> Track:
+        """Remove I/Q imbalance, and a frequency offset too large for an equalizer to train under."""
+        sps, points = self.signal.sps, self.signal.alphabet
+        inside = samples[GUARD * sps : -GUARD * sps]
+        if abs(np.mean((self.pilots if points is None else points) ** 2)) < 0.1:
+            track = replace(track, image=image_gain(inside - inside.mean()))
+        sent = sent_waveform(self.pilots[:_FIRST_HORIZON], self.signal.pulse, sps)
+        turn = frequency_offset(inside[: len(sent)], sent)
+        return replace(track, turn=turn * sps) if abs(turn) * len(sent) > 0.5 else track
+
+    def _straighten(self, track: Track, faults: list[str]) -> Track:
+        """Find steady clock and frequency offsets over a horizon that doubles."""
+        waveform = self.signal.alphabet is None
+        last = len(self.pilots) if waveform else self.symbols
+        if not faults or last < 16 * BLOCK:
+            return track
+        doubling = _FIRST_HORIZON * 2 ** np.arange(32)
+        horizons = {*doubling[doubling < last].tolist(), max(len(self.pilots), 16 * BLOCK), last}
+        for horizon in sorted(horizons):
+            samples = self._cut(track, horizon)
+            errors = self._probe(samples, horizon).errors(samples, faults)
+            # Nothing will check a waveform's line after its pilots, so the further it is
+            # carried, the surer it must be.
+            sure = 3 * np.sqrt(self.symbols / horizon if waveform else 1)
+            group = horizon // BLOCK // 16
+            rises = {
+                fault: slope(block_means(error, group)).beyond(sure) / (group * BLOCK)
+                for fault, error in errors.items()
+            }
+            step, turn = (
+                track.step * (1 + rises.get("delay", 0)),
+                track.turn + rises.get("phase", 0),
+            )
+            track = replace(track, step=step, turn=turn)
+        return track
+
+    def _follow_pilots(self, track: Track) -> Track:
+        """A waveform's gain and phase are known along its pilots, and held after them."""
+        samples = self._cut(track, len(self.pilots))
+        turns = ["phase"] if np.iscomplexobj(samples) else []
+        errors = self._probe(samples).errors(samples, ["gain", *turns])
+        fade = slow_part(
+            block_means(errors["gain"] + 1j * errors.get("phase", 0), _WAVEFORM_BLOCKS)
+        )
+        if not fade.any():
+            return track
+        blocks = np.arange(len(errors["gain"]))
+        return track.plus(fade=np.interp(blocks, block_means(blocks, _WAVEFORM_BLOCKS), fade))
+
+    def _level(self, track: Track, points: np.ndarray) -> tuple[Track, np.ndarray]:
+        """Remove drifts too large for decisions, if the values then fit the points clearly better."""
+        sps = self.signal.sps
+        samples = self._cut(track, self.symbols)
+        blocks = samples[GUARD * sps :][: self.symbols // BLOCK * BLOCK * sps].reshape(
+            -1, BLOCK * sps
+        )
+        offset = slow_part(blocks.mean(axis=1))
+        gain = slow_part(np.log(np.mean(np.abs(blocks - offset[:, None]) ** 2, axis=1) + 1e-3) / 2)
+        candidates = [(track, samples)]
+        if offset.any() or gain.any():
+            level = track.plus(offset=offset * track.gains(block_centres(len(offset))), fade=gain)
+            candidates.append((level, self._cut(level, self.symbols)))
+        if np.iscomplexobj(samples):
+            for level, levelled in candidates.copy():
+                values = self._probe(levelled, _FIRST_HORIZON).values(levelled)
+                locked = level.plus(fade=1j * slow_part(_phase_loop(values, self.pilots, points)))
+                candidates.append((locked, self._cut(locked, self.symbols)))
+        if len(candidates) == 1:
+            return candidates[0]
+        fits = [self._fit(samples) - _CLEAR_GAIN * n for n, (_, samples) in enumerate(candidates)]
+        return candidates[int(np.argmax(fits))]
+
+    def _fit(self, samples: np.ndarray) -> float:
+        """The mean log-likelihood of a symbol, comparable between probes."""
+        probe = self._probe(samples)
+        dimensions = 2 if np.iscomplexobj(self.pilots) else 1
+        return probe.likelihood(probe.values(samples)).mean() - dimensions * np.log(probe.deviation)
+
+    def _refine(self, track: Track, samples: np.ndarray, faults: list[str]) -> Track:
+        """Newton steps towards the smooth drifts under which the values are likeliest."""
+        for remaining in reversed(range(_PASSES)):
+            errors = self._probe(samples).errors(samples, faults)
+            drifts = {
+                fault: np.clip(slow_part(error), -0.1, 0.1) for fault, error in errors.items()
+            }
+            faults = [fault for fault, drift in drifts.items() if drift.any()]
+            if not faults:
+                break
+            zero = np.zeros(self.symbols // BLOCK)
+            delay, gain, phase, i, q = (
+                drifts.get(x, zero) for x in ("delay", "gain", "phase", "i", "q")
+            )
+            offset = (i + 1j * q) * track.gains(block_centres(len(zero)))
+            fade = gain + 1j * phase
+            track = track.plus(
+                delay=delay, fade=np.real_if_close(fade), offset=np.real_if_close(offset)
+            )
+            if remaining:
+                samples = self._cut(track, self.symbols)
+        return track
+
+
+def _retimed(track: Track, places: np.ndarray, delays: np.ndarray, symbols: int) -> Track:
+    """The track with delays that were measured at `places` of its own time."""
+    places = places - delays + delays[0]
+    rise = (delays[-1] - delays[0]) / (places[-1] - places[0])
+    wander = delays - delays[0] - rise * (places - places[0])
+    track = replace(track, step=track.step * (1 + rise))
+    return track.plus(delay=np.interp(block_centres(symbols // BLOCK), places, wander))
+
+
+def _phase_loop(values: np.ndarray, pilots: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Each block's phase, unwrapped by a second-order loop on pilots and then on decisions."""
+    phases = np.zeros(len(values) // BLOCK)
+    phase = rate = 0.0
+    for block in range(len(phases)):
+        part = slice(block * BLOCK, (block + 1) * BLOCK)
+        turned = values[part] * np.exp(-1j * phase)
+        sent = pilots[part] if part.stop <= len(pilots) else points[decide(turned, points)]
+        error = np.angle(np.vdot(sent, turned))
+        phases[block] = phase + error
+        rate += 0.02 * error
+        phase += rate + 0.4 * error
+    return phases
