@@ -40,8 +40,6 @@ class Corridor(Settings):
     diffuse_db: float = -140.0
     """The diffuse power in one nanosecond, extrapolated to a delay of zero."""
     diffuse_decay_s: PositiveFloat = 45e-9
-    noise_db: float = -160.0
-    """The noise power on a tap."""
 
     @model_validator(mode="after")
     def _receivers_inside(self) -> Self:
@@ -61,9 +59,9 @@ class Corridor(Settings):
 
 
 def draw_corridor(
-    key: jax.Array, n: int, corridor: Corridor, sounder: Sounder
-) -> tuple[Draws, np.ndarray]:
-    """The channels at `n` random positions, and their distances from the transmitter in metres."""
+    key: jax.Array, n: int, corridor: Corridor, sounder: Sounder, noise_power: float
+) -> Draws:
+    """The channels at `n` random positions. The diffuse tail is in the responses, not the paths."""
     key, noise_key = jax.random.split(key)
     along, across = np.asarray(jax.random.uniform(key, (2, n)), float)
     along = corridor.transmitter_m[0] + np.interp(along, (0, 1), corridor.distance_m)
@@ -76,8 +74,8 @@ def draw_corridor(
     diffuse = (
         10 ** (corridor.diffuse_db / 10) * tail * (tap_s > distance_m[:, None] / LIGHT_M_PER_S)
     )
-    scatter = diffuse + 10 ** (corridor.noise_db / 10)
-    return observe(noise_key, gains, delays_s, sounder, scatter), distance_m
+    draws = observe(noise_key, gains, delays_s, sounder, diffuse + noise_power)
+    return draws._replace(distance_m=distance_m)
 
 
 def trace(

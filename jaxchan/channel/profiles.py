@@ -1,5 +1,6 @@
 """The records that the channel job works on."""
 
+import hashlib
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -65,6 +66,11 @@ class Profiles:
         """How many different positions there are."""
         return int(self.position_index.max()) + 1
 
+    @property
+    def fingerprint(self) -> str:
+        """Equal for equal powers."""
+        return hashlib.sha256(self.pdps.tobytes()).hexdigest()[:16]
+
     def take(self, rows: np.ndarray | slice) -> Self:
         """The profiles that indices, a mask or a slice pick."""
         given = {name: getattr(self, name) for name in ("pdps", *_PER_PROFILE)}
@@ -127,3 +133,5 @@ class Draws(NamedTuple):
     """Complex gains of the paths, before the sounder's band, window and noise, `[n, paths]`."""
     delays_s: np.ndarray | None = None
     """Delays of the paths, `[n, paths]`."""
+    distance_m: np.ndarray | None = None
+    label: np.ndarray | None = None

@@ -11,6 +11,7 @@ import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import ArrayLike
 from pydantic import Field, PositiveFloat
 
 from jaxchan.channel.profiles import MIN_TAPS, Draws
@@ -20,6 +21,7 @@ from jaxchan.settings import Settings
 
 _OFF_TAP = 1e-7  # A path exactly on a tap would give 0 / 0.
 _CACHED = 2**16  # Kernel values that stay in a CPU's cache.
+_power = jax.jit(power_delay_profile)
 
 
 class Sounder(Settings):
@@ -33,18 +35,17 @@ class Sounder(Settings):
 
 def observe(
     key: jax.Array,
-    gains: np.ndarray,
+    gains: ArrayLike,
     delays_s: np.ndarray,
     sounder: Sounder,
-    noise_power: np.ndarray | None = None,
+    noise_power: ArrayLike | None = None,
 ) -> Draws:
-    """`sound` for paths `[n, paths]` in physical units, whatever their scale, on the host."""
-    scale = np.abs(gains).max(-1, keepdims=True).astype(float)
-    noise = None if noise_power is None else noise_power / scale**2
+    """`sound` for `gains[n, paths]` with delays in seconds, as a record of NumPy arrays."""
+    gains = np.asarray(gains, np.complex64)
     delay_taps = delays_s / sounder.delay_step_s
-    seen = sound(key, gains / scale, delay_taps, sounder.taps, sounder.window, noise)
-    responses = np.asarray(seen) * scale
-    return Draws(power_delay_profile(responses), responses, gains, delays_s)
+    responses = sound(key, gains, delay_taps, sounder.taps, sounder.window, noise_power)
+    pdps, responses = np.asarray(_power(responses)), np.asarray(responses)
+    return Draws(pdps, responses, gains, np.broadcast_to(delays_s, gains.shape))
 
 
 @functools.partial(jax.jit, static_argnames=("taps", "window"))
@@ -54,7 +55,7 @@ def sound(
     delay_taps: jax.Array,
     taps: int,
     window: str = "none",
-    noise_power: jax.Array | float | None = None,
+    noise_power: ArrayLike | None = None,
 ) -> jax.Array:
     """Complex `responses[..., taps]` of `gains[..., paths]` at `delay_taps[..., paths]`.
 
