@@ -1,0 +1,55 @@
+"""A tiny command on `start_job`, for tests to import or to run as a program."""
+
+import sys
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxchan.settings import Settings
+from jaxchan.training.loop import train
+from jaxchan.training.model import Model
+from jaxchan.workflows.job import start_job
+
+
+class Config(Settings):
+    seed: int = 0
+    steps: int = 20
+    rate: float = 0.1
+
+
+def descend(key, weights, own, rate):
+    weights = weights - rate * (weights - 1 + 0.1 * jax.random.normal(key, weights.shape))
+    return weights, {"fit/loss": jnp.sum((weights - 1) ** 2)}
+
+
+def fit(out, *, overwrite=False, midway=lambda job: None, **settings):
+    config = Config(**settings)
+    start = np.zeros(3, "f")
+    with start_job(
+        "link", "fit", out, config=config, inputs={"x": start}, simulated=True, overwrite=overwrite
+    ) as job:
+        child = job.run.child("toy", tags={"method": "toy"}, source=job.run)
+        done = train(
+            descend,
+            jax.random.key(config.seed),
+            start,
+            steps=config.steps,
+            shared=config.rate,
+            chunk=5,
+            monitor=job.monitor.within("toy"),
+        )
+        child.log_curves(done.curves)
+        midway(job)
+        job.save_model(Model("toy", {"w": done.state}, {}), {}, "model", child)
+        job.result["weights"] = done.state
+    return job.result
+
+
+def pause(job):
+    print(job.run.id, flush=True)
+    sys.stdin.readline()
+
+
+if __name__ == "__main__":
+    fit(sys.argv[1], midway=pause if "--pause" in sys.argv else lambda job: None)
