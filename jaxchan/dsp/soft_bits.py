@@ -5,10 +5,17 @@ from collections.abc import Callable
 import numpy as np
 import scipy.ndimage
 import scipy.optimize
+import scipy.spatial
 
 from jaxchan.dsp.constellations import label_bits
 
 _BLOCK = 1 << 18  # distances held at once
+
+
+def minimum_distance(points: np.ndarray) -> float:
+    """Between the two nearest points."""
+    plane = np.column_stack([points.real, points.imag])
+    return float(scipy.spatial.KDTree(plane).query(plane, k=2)[0][:, 1].min())
 
 
 def bit_llrs(values: np.ndarray, points: np.ndarray, noise_power: float) -> np.ndarray:
@@ -30,6 +37,23 @@ def bit_llrs(values: np.ndarray, points: np.ndarray, noise_power: float) -> np.n
         odds = np.exp(np.maximum(logs - logs.max(axis=0), -75).astype(np.float32)).T
         llrs[first : first + step] = np.log(odds @ (1 - ones)) - np.log(odds @ ones)
     return llrs
+
+
+def blind_noise_power(values: np.ndarray, points: np.ndarray) -> float:
+    """The noise power under which the values are likeliest, with their symbols unknown."""
+    values = values[:: -(-len(values) * len(points) // _BLOCK)]
+    distances = np.abs(values[:, None] - points) ** 2
+    nearest = distances.min(axis=1)
+    beyond = distances - nearest[:, None]
+    half = 1 if np.iscomplexobj(points) else 0.5
+
+    def cost(log_power: float) -> float:
+        sharpness = half / np.exp(log_power)
+        others = np.log(np.exp(-np.minimum(sharpness * beyond, 50)).sum(axis=1)).mean()
+        return half * log_power + sharpness * nearest.mean() - others
+
+    best = scipy.optimize.minimize_scalar(cost, bounds=(-20, 1), options={"xatol": 0.01})
+    return float(np.exp(best.x))
 
 
 def gmi(llrs: np.ndarray, bits: np.ndarray) -> float:

@@ -90,7 +90,7 @@ def acquire(
 def _unroll(
     recording: Recording, start: int, length: float, step: float
 ) -> tuple[Recording, int] | None:
-    """Complete a cut-off frame from its repeat, as when the generator loops. None if it does not."""
+    """Complete a cut-off frame from its repeat, if the generator loops."""
     samples = recording.at(np.arange(len(recording)))
     size = len(samples)
     if abs(size - length) <= step:
@@ -131,5 +131,5 @@ def _why_not_found(recording: Recording, signal: Signal, pilots: np.ndarray, ste
     return (
         f"{lead}: nowhere does it match the first {min(len(pilots), max(_PREAMBLES)):,} better "
         "than noise would. Either it is noise, or tx is another pattern, or the signal is not as "
-        f"described: check {rates} and the sample rate (read as {step:g} samples a symbol)."
+        f"described: check {rates} and symbol_rate_hz (read as {step:g} samples a symbol)."
     )

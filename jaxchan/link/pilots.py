@@ -76,6 +76,11 @@ def find_scale(pilots: np.ndarray, signal: Signal, label: str) -> Scale:
     )
 
 
+def on_points(symbols: np.ndarray, points: np.ndarray | None) -> np.ndarray:
+    """Symbols at unit scale as exact points, free of the rounding in the user's file."""
+    return symbols if points is None else points[decide(symbols, points)]
+
+
 def _middle(values: np.ndarray) -> complex:
     return complex(*((part.min() + part.max()) / 2 for part in (values.real, values.imag)))
 

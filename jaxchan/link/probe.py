@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxchan.dsp.least_squares import least_squares
 from jaxchan.dsp.resample import resample
-from jaxchan.dsp.soft_bits import log_density
+from jaxchan.dsp.soft_bits import log_density, minimum_distance
 from jaxchan.dsp.volterra import windows
 from jaxchan.link.recording import BLOCK
 from jaxchan.link.records import GUARD
@@ -42,8 +42,7 @@ class Probe:
         deviation = np.sqrt(error / (2 if np.iscomplexobj(known) else 1))
         density = None
         if points is not None:
-            spacing = np.sort(np.abs(points - points[np.abs(points).argmin()]))[1]
-            deviation = max(deviation, spacing / 8)
+            deviation = max(deviation, minimum_distance(points) / 8)
             density = log_density(points, deviation)
         return cls(weights[:-1], weights[-1], max(deviation, 1e-3), sps, pilots, density)
 

@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxchan.dsp.constellations import decide
 from jaxchan.dsp.drift import slope
 from jaxchan.dsp.least_squares import least_squares
 from jaxchan.dsp.sync import fine_alignment
 from jaxchan.dsp.volterra import windows
 from jaxchan.errors import InputError
 from jaxchan.link.acquisition import acquire, sent_waveform
-from jaxchan.link.pilots import Scale, find_scale, pilot_count
+from jaxchan.link.pilots import Scale, find_scale, on_points, pilot_count
 from jaxchan.link.probe import Probe
 from jaxchan.link.recording import Recording, Track
 from jaxchan.link.records import GUARD, Capture, Frame, Signal
@@ -73,7 +72,7 @@ def receive(
     symbols = signal.symbols or len(capture.tx)
     tx = np.asarray(capture.tx[:symbols], np.result_type(capture.tx, float))
     scale = find_scale(tx[:count], signal, capture.label)
-    sent = _on_points(scale.to_unit(tx), signal.alphabet)
+    sent = on_points(scale.to_unit(tx), signal.alphabet)
     known = sent[:count].copy()
     step = nominal_step(signal, capture.sample_rate_hz)
     recording = recording_of(capture.rx, signal, capture.label)
@@ -96,7 +95,7 @@ def recording_of(rx: np.ndarray, signal: Signal, label: str) -> Recording:
     """The samples, once they are known to be real or complex as the signal needs."""
     if signal.modulation == "cap" and np.iscomplexobj(rx):
         raise InputError(
-            f'{label} is complex, but CAP is a real waveform. For I and Q use modulation = "baseband".'
+            f'{label} is complex, but CAP is real. For I and Q use modulation = "baseband".'
         )
     if signal.modulation == "baseband" and np.iscomplexobj(signal.alphabet) and np.isrealobj(rx):
         raise InputError(
@@ -147,16 +146,12 @@ def judge_lock(recording: Recording, track: Track, frame: Frame, step: float) ->
     if not quality > _POOREST_LOCK:
         raise InputError(
             f"{recording.label} starts like the known symbols but does not follow them (lock "
-            f"quality {max(quality, 0):.2f} of 1). Check that tx belongs to it, and the sample rate."
+            f"quality {max(quality, 0):.2f} of 1). Check tx and the sample rate."
         )
     times = track.times(np.linspace(0, frame.symbols, 257))
     clock = slope(times).value * 256 / frame.symbols / step - 1
     clipped = recording.clipped_share(int(times[0]), int(times[-1]))
     return Lock(quality, float(times[0]), round(1e6 * clock, 4) + 0.0, clipped)
-
-
-def _on_points(symbols: np.ndarray, points: np.ndarray | None) -> np.ndarray:
-    return symbols if points is None else points[decide(symbols, points)]
 
 
 def _response(frame: Frame) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxchan.dsp.constellations import decide, label_bits
-from jaxchan.dsp.error_rates import bit_errors, evm, nmse_db, q_db
+from jaxchan.dsp.error_rates import BitErrors, bit_errors, evm, nmse_db, q_db
 from jaxchan.dsp.soft_bits import bit_llrs, gmi
 from jaxchan.link.pilots import repeats
 
@@ -31,13 +31,14 @@ class Score(NamedTuple):
 
 
 def scored_symbols(
-    sent: np.ndarray, trained: Sequence[np.ndarray], score_from: int | None = None
+    sent: np.ndarray, trained: Sequence[np.ndarray], score_from: int | None = None, first: int = 0
 ) -> np.ndarray:
     """Which symbols count: from `score_from` on, none that was trained on, nor any repeat.
 
-    `trained` holds the frame's own pilots first, then those of any source model.
+    `trained` holds the frame's own pilots first, then those of any source model. `sent` starts at
+    symbol `first` of the frame.
     """
-    mask = np.arange(len(sent)) >= max(len(trained[0]), score_from or 0)
+    mask = first + np.arange(len(sent)) >= max(len(trained[0]), score_from or 0)
     for symbols in trained:
         mask &= ~repeats(sent, symbols)
     return mask
@@ -51,14 +52,24 @@ def score(
     distances = len(sent), float(nmse_db(values, sent)), float(evm(values, sent))
     if points is None:
         return Score(*distances)
-    counted = bit_errors(values, sent, points)
     stride = -(-len(sent) // _GMI_SYMBOLS)
-    llrs = bit_llrs(values[::stride], points, noise_power(values, sent))
+    llrs = bit_llrs(values[::stride], points, max(np.mean(np.abs(values - sent) ** 2), 1e-9))
     rate = gmi(llrs, label_bits(decide(sent[::stride], points), len(points)))
+    return Score(*distances, *_from_counts(bit_errors(values, sent, points)), rate)
+
+
+def pooled(scores: Sequence[Score]) -> Score:
+    """The score of several parts together, if their symbols have equal power."""
+    counts = [part.symbols for part in scores]
+    power = np.average([part.evm**2 for part in scores], weights=counts)
+    distances = sum(counts), float(10 * np.log10(power)), float(np.sqrt(power))
+    if scores[0].bits is None:
+        return Score(*distances)
+    errors, bits = np.sum([(part.errors, part.bits) for part in scores], axis=0).tolist()
+    rate = float(np.average([part.gmi or 0 for part in scores], weights=counts))
+    return Score(*distances, *_from_counts(BitErrors(errors, bits)), rate)
+
+
+def _from_counts(counted: BitErrors) -> tuple[int, int, float, float, float, float | None]:
     q = float(q_db(counted.ber)) if 0 < counted.ber < 0.5 else None
-    return Score(*distances, *counted, counted.ber, *counted.interval(), q, rate)
-
-
-def noise_power(values: np.ndarray, sent: np.ndarray) -> float:
-    """The mean squared error, as `bit_llrs` takes it."""
-    return max(float(np.mean(np.abs(values - sent) ** 2)), 1e-9)
+    return counted.errors, counted.bits, counted.ber, *counted.interval(), q

@@ -60,7 +60,7 @@ class Tracker:
         return Probe.train(samples, self.signal.sps, self.pilots[:pilots], self.signal.alphabet)
 
     def _undo_mixer(self, track: Track, samples: np.ndarray) -> Track:
-        """Remove I/Q imbalance, and a frequency offset too large for an equalizer to train under."""
+        """Remove I/Q imbalance, and a frequency offset too large to train under."""
         sps, points = self.signal.sps, self.signal.alphabet
         inside = samples[GUARD * sps : -GUARD * sps]
         if abs(np.mean((self.pilots if points is None else points) ** 2)) < 0.1:
@@ -109,7 +109,7 @@ class Tracker:
         return track.plus(fade=np.interp(blocks, block_means(blocks, _WAVEFORM_BLOCKS), fade))
 
     def _level(self, track: Track, points: np.ndarray) -> tuple[Track, np.ndarray]:
-        """Remove drifts too large for decisions, if the values then fit the points clearly better."""
+        """Remove drifts too large for decisions, if that clearly improves the fit."""
         sps = self.signal.sps
         samples = self._cut(track, self.symbols)
         blocks = samples[GUARD * sps :][: self.symbols // BLOCK * BLOCK * sps].reshape(
