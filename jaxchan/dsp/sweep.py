@@ -80,13 +80,15 @@ def _fourier_integral(
     offset_hz: np.ndarray, sweeps: np.ndarray, window: str
 ) -> tuple[np.ndarray, float]:
     steps = np.diff(offset_hz)
-    coarse = np.quantile(steps[steps > 0], 0.98, method="higher")  # Rarer steps are gaps.
+    fine, coarse = np.quantile(steps[steps > 0], [0.02, 0.98], method="higher")  # Rarer are gaps.
     spans = np.minimum(np.pad(steps, 1, mode="edge"), 2 * coarse)
     band = offset_hz[-1] + (spans[0] + spans[-1]) / 2
     place = (offset_hz + spans[0] / 2) / band - 0.5
     weights = (spans[:-1] + spans[1:]) * window_weights(window, place)
     weighted = sweeps * (weights / weights.sum())
-    delays_s = np.arange(min(round(band / coarse), len(offset_hz))) / band
+    # A coarse part of the band repeats each path at 1 / coarse, with a wide skirt before it.
+    reach_s = max(0.8, fine / coarse) / coarse
+    delays_s = np.arange(min(round(band * reach_s), len(offset_hz))) / band
     blocks = np.array_split(delays_s, 1 + len(delays_s) * len(offset_hz) // _PHASORS)
     parts = [weighted @ np.exp(2j * np.pi * np.outer(offset_hz, block)) for block in blocks]
     return np.concatenate(parts, -1), float(1 / band)
