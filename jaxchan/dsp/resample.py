@@ -20,8 +20,8 @@ def resample(samples: np.ndarray, times: np.ndarray, stride: float = 1.0) -> np.
 
     `stride` is the usual distance between the times. Above one, what would alias is filtered out.
 
-    >>> float(resample(np.cos(np.arange(99.0)), np.array([49.5]))[0].round(3))
-    0.721
+    >>> resample(np.cos(np.arange(99.0)), np.array([49.5])).round(3)
+    array([0.721], dtype=float32)
     """
     kernel = _kernel(round(max(stride, 1), 2))
     phases, width = kernel.shape

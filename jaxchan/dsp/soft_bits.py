@@ -88,7 +88,7 @@ def log_density(points: np.ndarray, deviation: float) -> Callable[[np.ndarray], 
 
     def evaluate(values: np.ndarray) -> np.ndarray:
         if np.isrealobj(points):
-            return np.interp(values.real, grid, table[len(grid) // 2])
+            return np.interp(values.real, grid, table[:, np.abs(grid).argmin()])
         places = (np.stack([values.real, values.imag]) + edge) / step
         return scipy.ndimage.map_coordinates(table, places, order=1, mode="nearest")
 

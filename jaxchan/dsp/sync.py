@@ -24,7 +24,8 @@ def find_pattern(samples: np.ndarray, pattern: np.ndarray) -> list[int]:
     median = 0.2275 if np.isrealobj(samples) and np.isrealobj(pattern) else np.log(2)
     starts = []
     for peak in scipy.signal.find_peaks(match, height=match.max() / 2, distance=size // 2)[0]:
-        chance = np.median(match[max(peak - size // 2, 0) : peak + size // 2])
+        sides = match[max(peak - size // 2, 0) : peak], match[peak + 1 :][: size // 2]
+        chance = max(map(np.median, sides))  # at the edge of a burst, one side is quiet
         if -np.log1p(-match[peak]) * median > _EVIDENCE * -np.log1p(-chance):
             starts.append(int(peak) - size + 1)
     return starts
