@@ -6,6 +6,7 @@ a filter of a few taps. Delays are in taps, and wrap around as they do in a swee
 """
 
 import functools
+import math
 
 import chex
 import jax
@@ -80,10 +81,12 @@ def path_response(gains: jax.Array, delay_taps: jax.Array, taps: int) -> jax.Arr
         total = jnp.matmul(parts, dirichlet(delay_taps, taps), precision="highest")
         return jax.lax.complex(total[..., 0, :], total[..., 1, :])
 
-    if delay_taps.ndim != 2 or gains.shape != delay_taps.shape:
+    if delay_taps.ndim == 1:
+        return jnp.matmul(gains, dirichlet(delay_taps, taps), precision="highest")
+    if delay_taps.ndim > 2 or gains.shape != delay_taps.shape:
         return add_up((gains, delay_taps))
-    rows = max(1, _CACHED // (gains.shape[1] * taps))
-    return jax.lax.map(add_up, (gains, delay_taps), batch_size=rows)
+    cached_rows = 1 << (_CACHED // (gains.shape[1] * taps)).bit_length()
+    return jax.lax.map(add_up, (gains, delay_taps), batch_size=math.gcd(len(gains), cached_rows))
 
 
 def dirichlet(delay_taps: jax.Array, taps: int) -> jax.Array:

@@ -89,25 +89,25 @@ def draw_paths(key: jax.Array, n: int, statistics: Statistics, slots: int | None
 
 @functools.partial(jax.jit, static_argnames=("n", "slots"))
 def _draw_paths(key: jax.Array, statistics: Statistics, n: int, slots: int) -> Paths:
-    normal_key, delay_key = jax.random.split(key)
-    normal = jax.random.normal(normal_key, (n, 5 + slots + 2 * (slots + 4)))
-    large, direct, shadows, fading = jnp.split(normal, np.cumsum([3, 2, slots]), -1)
+    """Here and below the `n` channels lie along the last axis, which a CPU vectorises."""
+    sizes = np.cumsum([3, 2, 3 * slots, 2 * (slots + 4)])  # One draw compiles faster than four.
+    normal = jax.lax.optimization_barrier(jax.random.normal(key, (sizes[-1] * n,)))
+    large, direct, per_cluster, fading = jnp.split(normal.reshape(-1, n), sizes[:-1])
     spread_s, shadowing_db, k_db = _large_scale(large, statistics)
-    delays, powers = _clusters(delay_key, shadows, statistics)
-    c_tau = jnp.polyval(jnp.array([0.000017, 0.0002, -0.0433, 0.7705]), k_db)
-    delays_s = delays * (spread_s / jnp.where(statistics.los, jnp.maximum(c_tau, 0.1), 1))[:, None]
+    delays, powers = _clusters(per_cluster, statistics)
+    c_tau = 0.7705 - 0.0433 * k_db + 0.0002 * k_db**2 + 0.000017 * k_db**3
+    delays_s = delays * (spread_s / jnp.where(statistics.los, jnp.maximum(c_tau, 0.1), 1))
     delays_s, powers = _split_strongest(delays_s, powers, statistics.c_ds_s)
 
-    k = jnp.where(statistics.los, 10 ** (k_db / 10), 0)[:, None]
-    gains = jax.lax.complex(*jnp.split(fading, 2, -1)) * jnp.sqrt(powers / (2 * (k + 1)))
-    phasor = jax.lax.complex(*jnp.split(direct, 2, -1))
-    direct_gain = jnp.sqrt(k / (k + 1)) * phasor / jnp.abs(phasor)
-    return Paths(gains + direct_gain * (np.arange(slots + 4) == 0), delays_s, shadowing_db)
+    k = jnp.where(statistics.los, 10 ** (k_db / 10), 0)
+    parts = fading.reshape(2, -1, n) * jnp.sqrt(powers / (2 * (k + 1)))
+    parts = parts.at[:, 0].add(direct * jnp.sqrt(k / (k + 1) / (direct**2).sum(0)))
+    return Paths(jax.lax.complex(*parts).T, delays_s.T, shadowing_db)
 
 
 def _large_scale(normal: jax.Array, s: Statistics) -> tuple[jax.Array, jax.Array, jax.Array]:
     """Step 4: the delay spread in seconds, and shadow fading and K in dB."""
-    first, second, third = normal.T
+    first, second, third = normal
     own = jnp.sqrt(1 - s.rho_ds_sf**2)  # The Cholesky factor, written out.
     shared = (s.rho_sf_k - s.rho_ds_sf * s.rho_ds_k) / own
     k = s.rho_ds_k * first + shared * second + jnp.sqrt(1 - s.rho_ds_k**2 - shared**2) * third
@@ -118,34 +118,33 @@ def _large_scale(normal: jax.Array, s: Statistics) -> tuple[jax.Array, jax.Array
     )
 
 
-def _clusters(key: jax.Array, shadows: jax.Array, s: Statistics) -> tuple[jax.Array, jax.Array]:
+def _clusters(normal: jax.Array, s: Statistics) -> tuple[jax.Array, jax.Array]:
     """Steps 5 and 6: rising delays in units of the delay spread, and their powers.
 
     The gaps between sorted exponential delays are themselves exponential, so nothing is sorted.
     Weak clusters are dropped before the direct path is added, and the rest are not scaled up.
     """
-    slot = np.arange(shadows.shape[1])
+    shadows, x, y = jnp.split(normal, 3)
+    slot = np.arange(len(shadows))[:, None]
     used = slot < s.clusters
-    gaps = jax.random.exponential(key, shadows.shape) / jnp.maximum(s.clusters - slot, 1)
-    delays = s.r_tau * jnp.matmul(
-        gaps * (used & (slot > 0)), np.tri(len(slot)).T, precision="highest"
-    )
+    gaps = (x**2 + y**2) / 2 * (used & (slot > 0)) / jnp.maximum(s.clusters - slot, 1)
+    delays = s.r_tau * jnp.matmul(np.tri(len(slot)), gaps, precision="highest")
     shadow = math.log(10) / 10 * s.cluster_shadow_std_db * shadows
     powers = used * jnp.exp(-delays * (s.r_tau - 1) / s.r_tau - shadow)
-    kept = powers >= _WEAKEST_CLUSTER * powers.max(-1, keepdims=True)
-    return delays, kept * powers / powers.sum(-1, keepdims=True)
+    kept = powers >= _WEAKEST_CLUSTER * powers.max(0)
+    return delays, kept * powers / powers.sum(0)
 
 
 def _split_strongest(
     delays_s: jax.Array, powers: jax.Array, c_ds_s: float
 ) -> tuple[jax.Array, jax.Array]:
     """Step 11: each of the two strongest clusters becomes three sub-clusters."""
-    slot = np.arange(powers.shape[1])
-    first = slot == powers.argmax(-1)[:, None]
-    second = slot == jnp.where(first, -1, powers).argmax(-1)[:, None]
+    slot = np.arange(len(powers))[:, None]
+    first = slot == powers.argmax(0)
+    second = slot == jnp.where(first, -1, powers).argmax(0)
     all_delays = [delays_s]
     all_powers = [jnp.where(first | second, _SUBCLUSTER_SHARES[0], 1) * powers]
     for chosen in (first, second):
-        all_delays.append((chosen * delays_s).sum(-1)[:, None] + c_ds_s * _SUBCLUSTER_DELAYS[1:])
-        all_powers.append((chosen * powers).sum(-1)[:, None] * _SUBCLUSTER_SHARES[1:])
-    return jnp.concatenate(all_delays, -1), jnp.concatenate(all_powers, -1)
+        all_delays.append((chosen * delays_s).sum(0) + c_ds_s * _SUBCLUSTER_DELAYS[1:, None])
+        all_powers.append((chosen * powers).sum(0) * _SUBCLUSTER_SHARES[1:, None])
+    return jnp.concatenate(all_delays), jnp.concatenate(all_powers)
