@@ -1,0 +1,61 @@
+"""A frame, chunk after chunk: undo the drift, search, and measure the drift that is left."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import jax
+import numpy as np
+
+from jaxchan.link.detection.chunks import Chunking, split
+from jaxchan.link.detection.forward import ForwardModel, LearnedLink
+from jaxchan.link.detection.search import Finding, Prior, search
+from jaxchan.link.detection.tracking import Drift, measure
+from jaxchan.link.records import GUARD, Frame
+
+_TRIES = 6
+_OFF_TRACK = 0.04  # a chunk is searched again if drift makes more than this share of its residual
+
+
+@dataclass(frozen=True, eq=False)
+class Decoder:
+    """A learned link and what it carries."""
+
+    model: ForwardModel
+    link: LearnedLink
+    alphabet: np.ndarray | None
+    power: np.ndarray
+    """Of the symbols' I and Q."""
+    rounds: int
+
+    def follow(self, frame: Frame) -> Iterator[tuple[np.ndarray, Finding]]:
+        """Each chunk's samples without their drift, and what was found in them.
+
+        The frame's pilots are taken as given. A plain waveform explains any drift, so none is
+        followed.
+        """
+        chunking, drift = Chunking(frame.sps), Drift()
+        link, whitener = jax.device_put(self.link), np.asarray(self.link.whitener)
+        points = None if self.alphabet is None else split(self.alphabet)
+        for number in range(chunking.count(frame.symbols)):
+            place = np.arange(-chunking.margin, chunking.core + chunking.margin)
+            inside = (place >= -number * chunking.core) & (
+                place < frame.symbols - number * chunking.core
+            )
+            known = chunking.cut(frame.pilots + 0j, number, fill=complex(np.nan, np.nan))
+            prior = Prior(points, self.power, split(known), ~inside)
+            counted = inside & (place >= 0) & (place < chunking.core)
+            predicted = drift
+            for _ in range(_TRIES):
+                lead = GUARD * frame.sps + drift.whole_samples
+                cut = chunking.cut(frame.samples, number, frame.sps, lead)
+                received = split(drift.undo(cut, chunking), self.model.channels)
+                found = search(self.model, link, received, prior, self.rounds, chunking.blind)
+                finding = jax.device_get(found)
+                if points is None:
+                    break
+                error, share = measure(finding, whitener, counted)
+                drift = drift.corrected(error)
+                if share < _OFF_TRACK:
+                    break
+            yield received, finding
+            drift = drift.onward(predicted if number else drift)

@@ -1,0 +1,50 @@
+"""What the forward model learns from: the pilots, and then the receiver's own decisions."""
+
+import itertools
+
+import numpy as np
+from scipy import ndimage
+
+from jaxchan.link.detection.chunks import Chunking, split
+from jaxchan.link.detection.decoding import Decoder
+from jaxchan.link.detection.learning import Examples
+from jaxchan.link.records import GUARD, Frame
+
+MOST_CHUNKS = 16
+_REACH = 8  # symbols over which an unknown symbol spoils the samples
+_SURE = 1.0  # the most doubt in a symbol to learn from, over the noise power
+_DOUBT_REACH = 2
+
+
+def from_pilots(frame: Frame, channels: int, chunks: int) -> Examples:
+    """The pilots in the first `chunks`, with the samples as they are."""
+    chunking, made = Chunking(frame.sps), []
+    for number in range(min(chunks, chunking.count(len(frame.pilots) - _REACH))):
+        samples = chunking.cut(frame.samples, number, frame.sps, GUARD * frame.sps)
+        known = chunking.cut(np.ones(len(frame.pilots)), number) > 0
+        symbols = split(chunking.cut(frame.pilots, number))
+        made.append((symbols, split(samples, channels), _trusted(known, _REACH, chunking)))
+    return _stacked(made)
+
+
+def from_decisions(frame: Frame, decoder: Decoder, chunks: int) -> Examples:
+    """The first `chunks` without their drift: pilots, and the symbols that the search is sure of."""
+    chunking, made = Chunking(frame.sps), []
+    for number, (received, finding) in enumerate(itertools.islice(decoder.follow(frame), chunks)):
+        inside = chunking.cut(np.broadcast_to(1.0, frame.symbols), number) > 0
+        sure = inside & (finding.doubt < _SURE * decoder.link.noise)
+        made.append((finding.means, received, _trusted(sure, _DOUBT_REACH, chunking)))
+    return _stacked(made)
+
+
+def _trusted(sure: np.ndarray, reach: int, chunking: Chunking) -> np.ndarray:
+    """The samples of a chunk's core with only `sure` symbols within `reach`."""
+    trusted = ndimage.minimum_filter1d(sure, 2 * reach + 1)
+    trusted[: chunking.margin] = trusted[-chunking.margin :] = False
+    return np.repeat(trusted, chunking.sps).astype(np.float32)
+
+
+def _stacked(chunks: list[tuple[np.ndarray, ...]]) -> Examples:
+    spare = [tuple(map(np.zeros_like, chunks[0]))] * (MOST_CHUNKS - len(chunks))
+    symbols, received, trusted = map(np.stack, zip(*chunks, *spare, strict=True))
+    return Examples(symbols, received, trusted, np.int32(len(chunks)))
