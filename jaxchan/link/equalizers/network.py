@@ -1,0 +1,233 @@
+"""The UVLC paper's complex-valued 60-16-4-1 network, from received samples straight to symbols.
+
+Complex arrays are held as two real planes, `[2, ...]`, and symbols lie along the last axis. A
+complex layer is then one real matrix product, which is several times faster on a CPU.
+"""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from jaxchan.dsp.volterra import windows
+from jaxchan.errors import InputError
+from jaxchan.link.records import GUARD, Frame, Signal, alike
+from jaxchan.settings import Settings
+from jaxchan.training.gradients import value_and_descent
+from jaxchan.training.loop import train
+from jaxchan.training.model import Fitted, Model
+from jaxchan.training.monitor import SILENT, Monitor
+
+_ADAM = optax.scale_by_adam()
+_INPUT_RMS = 0.25  # peaks near one
+_BLOCK = 2048  # symbols that `apply` takes at once
+
+
+class NetworkSettings(Settings):
+    """The `[network]` table. The paper gives neither a learning rate nor a batch size."""
+
+    inputs: int = Field(60, ge=1, le=2 * GUARD)
+    hidden: tuple[PositiveInt, PositiveInt] = (16, 4)
+    tanh: bool = True
+    """On the first hidden layer. The paper's AWGN experiment leaves it out."""
+    epochs: PositiveInt = 500
+    """From random weights."""
+    transfer_epochs: PositiveInt = 25
+    """From a source's weights."""
+    batch: PositiveInt = 64
+    learning_rate: PositiveFloat = 4e-3
+    """Adam's first rate. It falls to zero along a cosine."""
+
+
+class Network(nn.Module):
+    """Three complex layers, with tanh on the real and imaginary parts of the first."""
+
+    inputs: int
+    hidden: tuple[int, int]
+    tanh: bool
+
+    @nn.compact
+    def __call__(self, samples: jax.Array) -> jax.Array:
+        """Real or complex `[planes * (inputs + 1), symbols]` to `[2, symbols]`."""
+        wide, narrow = self.hidden
+        # Biases up to one start the units on all parts of tanh: an LED's curve is not symmetric.
+        first = self.param("layer_1", _uniform, wide, self.inputs, 1.0)
+        second = self.param("layer_2", _uniform, narrow, wide, 0.0)
+        third = self.param("layer_3", _uniform, 1, narrow, 0.0)
+        hidden = _as_real(first, planes=len(samples) // (self.inputs + 1)) @ samples
+        hidden = jnp.tanh(hidden) if self.tanh else hidden
+        # No activation stands between the last two layers, so their product acts on the batch.
+        last = (_as_real(third[..., :-1])[:, :, None] * second.reshape(-1, wide + 1)).sum(1)
+        return _as_real(last[:, None, :-1]) @ hidden + last[:, -1:] + third[..., -1]
+
+
+def fit(
+    key: jax.Array,
+    frames: Sequence[Frame],
+    signal: Signal,
+    settings: NetworkSettings,
+    source: Model | None = None,
+    monitor: Monitor = SILENT,
+) -> list[Fitted]:
+    """Train a network on each frame's pilots, from random weights or from those of `source`."""
+    network = Network(settings.inputs, settings.hidden, settings.tanh)
+    if source is not None:
+        network = _source_network(source, frames)
+    epochs = settings.epochs if source is None else settings.transfer_epochs
+    facts = {"inputs": network.inputs, "hidden": list(network.hidden), "tanh": network.tanh}
+    plan = np.array([settings.learning_rate, epochs], np.float32)
+    fitted = {}
+    for number, members in enumerate(alike(frames)):
+        like = frames[members[0]]
+        starts = [_start(key, member, source and source.params, network) for member in members]
+        batches = [_batches(frames[member], network.inputs, settings.batch) for member in members]
+        (keys, state), own = jax.tree.map(
+            lambda *x: np.stack(x), *zip(starts, batches, strict=True)
+        )
+        stage = monitor.within(f"network-{number}")
+        end = train(
+            _Epoch(network),
+            jax.random.wrap_key_data(keys),
+            state,
+            steps=epochs,
+            own=own,
+            shared=plan,
+            chunk=1,
+            monitor=stage,
+        )
+        kinds = {"real": np.isrealobj(like.pilots), "complex_input": np.iscomplexobj(like.samples)}
+        for row, member in enumerate(members):
+            params = {name: kernels[row] for name, kernels in end.state[0].items()}
+            model = Model("network", params, facts | kinds | {"sps": like.sps, "epochs": epochs})
+            fitted[member] = Fitted(model, {"loss": end.curves["loss"][row]})
+    return [fitted[member] for member in range(len(frames))]
+
+
+def apply(model: Model, frame: Frame, signal: Signal) -> np.ndarray:
+    """One undecided value a symbol."""
+    network = _network(model)
+    rows = _windows(frame, network.inputs)
+    blocks = (
+        _inputs(rows[np.minimum(np.arange(first, first + _BLOCK), len(rows) - 1)])
+        for first in range(0, len(rows), _BLOCK)
+    )
+    real, imaginary = np.hstack([_forward(network, model.params, block) for block in blocks])
+    return (real if model.facts["real"] else real + 1j * imaginary)[: frame.symbols]
+
+
+def multiplications(model: Model, signal: Signal) -> int:
+    """Real multiplications a symbol, with the last two layers merged."""
+    facts = model.facts
+    per_unit = facts["inputs"] * (1 + facts["complex_input"]) + facts["tanh"] + 2 - facts["real"]
+    return 2 * facts["hidden"][0] * per_unit
+
+
+def scaled(model: Model, gain: complex) -> Model:
+    """The same network with its output multiplied by `gain`."""
+    real, imaginary = model.params["layer_3"]
+    last = gain * (real + 1j * imaginary)
+    planes = np.stack([last.real, last.imag]).astype(np.float32)
+    return model._replace(params=model.params | {"layer_3": planes})
+
+
+@dataclass(frozen=True)
+class _Epoch:
+    """One pass of Adam over the batches, in a new order."""
+
+    network: Network
+
+    def __call__(self, key: jax.Array, state: Any, batches: Any, plan: Any) -> tuple[Any, Any]:
+        samples, targets = batches
+        first_rate, epochs = plan
+
+        def loss(params: Any, batch: jax.Array) -> jax.Array:
+            output = jnp.asarray(self.network.apply({"params": params}, samples[batch]))
+            return jnp.sum((output[: targets.shape[1]] - targets[batch]) ** 2) / targets.shape[2]
+
+        def update(state: Any, batch: jax.Array) -> tuple[Any, jax.Array]:
+            params, moments = state
+            value, descent = value_and_descent(loss)(params, batch)
+            rate = first_rate * jnp.cos(np.pi / 2 * moments.count / (epochs * len(samples))) ** 2
+            steps, moments = _ADAM.update(descent, moments)
+            params = jax.tree.map(lambda p, s: p - rate * s, params, steps)
+            return (params, moments), value
+
+        order = jnp.argsort(jax.random.bits(key, (len(samples),))).astype(jnp.uint32)
+        state, losses = jax.lax.scan(update, state, order)
+        return state, {"loss": losses.mean()}
+
+
+@functools.partial(jax.jit, static_argnames="network")
+def _start(key: jax.Array, member: int, source: Any, network: Network) -> Any:
+    """A member's key for the order of its batches, and its first state."""
+    weights_key, order_key = jax.random.split(jax.random.fold_in(key, member))
+    params = source or network.init(weights_key, jnp.zeros((network.inputs + 1, 1)))["params"]
+    return jax.random.key_data(order_key), (params, _ADAM.init(params))
+
+
+@functools.partial(jax.jit, static_argnames="network")
+def _forward(network: Network, params: Any, samples: jax.Array) -> Any:
+    with jax.default_matmul_precision("highest"):
+        return network.apply({"params": params}, samples)
+
+
+def _network(model: Model) -> Network:
+    return Network(model.facts["inputs"], tuple(model.facts["hidden"]), model.facts["tanh"])
+
+
+def _source_network(source: Model, frames: Sequence[Frame]) -> Network:
+    if source.method != "network":
+        raise InputError(f"A network can start only from a network, not from {source.method}.")
+    if others := {frame.sps for frame in frames} - {source.facts["sps"]}:
+        raise InputError(
+            f"The source network takes {source.facts['sps']} samples a symbol, and this link has "
+            f"{others.pop()}. Train without --from."
+        )
+    return _network(source)
+
+
+def _batches(frame: Frame, inputs: int, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The pilots in batches of neighbours, the last overlapping: inputs and targets."""
+    count = len(frame.pilots)
+    if not count:
+        raise InputError("The network needs known symbols to train on.")
+    size = min(size, count)
+    symbols = np.minimum(np.arange(0, count, size), count - size)[:, None] + np.arange(size)
+    rows = _windows(frame.cut(count), inputs)
+    return _inputs(rows[symbols]), _planes(frame.pilots[symbols][:, None])
+
+
+def _windows(frame: Frame, inputs: int) -> np.ndarray:
+    return windows(_INPUT_RMS * frame.samples, inputs, frame.sps)[GUARD:-GUARD]
+
+
+def _inputs(rows: np.ndarray) -> np.ndarray:
+    """`[..., symbols, inputs]` to `[..., planes * (inputs + 1), symbols]`: a one feeds the bias."""
+    ones = np.ones_like(rows[..., :1])
+    return _planes(np.concatenate([rows, ones], axis=-1).swapaxes(-1, -2))
+
+
+def _planes(values: np.ndarray) -> np.ndarray:
+    parts = [values.real, values.imag] if np.iscomplexobj(values) else [values]
+    return np.ascontiguousarray(np.concatenate(parts, axis=-2, dtype=np.float32))
+
+
+def _as_real(kernel: jax.Array, planes: int = 2) -> jax.Array:
+    """The real matrix that acts on stacked planes as the complex `[2, out, in]` would."""
+    real_part = kernel.reshape(-1, kernel.shape[-1])
+    return (
+        real_part if planes == 1 else jnp.hstack([real_part, jnp.vstack([-kernel[1], kernel[0]])])
+    )
+
+
+def _uniform(key: jax.Array, outputs: int, inputs: int, bias: float) -> jax.Array:
+    """A kernel as PyTorch draws it, with the biases as one more column: `[2, out, in + 1]`."""
+    draws = jax.random.uniform(key, (2 * outputs * (inputs + 1),), jnp.float32, -1, 1)
+    return draws.reshape(2, outputs, -1) * np.append(np.full(inputs, inputs**-0.5), bias)
