@@ -1,0 +1,1 @@
+"""What the statistical model and the transferred network are built from."""

@@ -1,0 +1,62 @@
+"""A whole model around a method's way of drawing aligned rows."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from jaxchan.channel.fewshot.alignment import Aligned, Alignment, Places, draw_places, unalign
+from jaxchan.channel.fewshot.calibration import Calibration, calibrate, corrected
+from jaxchan.channel.fewshot.levels import Levels
+from jaxchan.channel.profiles import Conditions, Draws
+from jaxchan.training.model import Model
+
+DrawRows = Callable[[np.random.Generator, dict[str, Any], Places], np.ndarray]
+"""From a method's own parameters to aligned rows in dB, one for each place."""
+
+_TRIAL_DRAWS = 1024
+
+
+def assemble(
+    rng: np.random.Generator,
+    method: str,
+    aligned: Aligned,
+    own: dict[str, Any],
+    draw_rows: DrawRows,
+) -> Model:
+    """Calibrate the method's draws, and keep all that `draw` needs."""
+    places = draw_places(rng, aligned.alignment, _TRIAL_DRAWS)
+    trial_db = unalign(aligned.alignment, places, draw_rows(rng, own, places))
+    params = {
+        "own": own,
+        "levels": aligned.levels._asdict(),
+        "alignment": aligned.alignment._asdict(),
+        "calibration": calibrate(aligned, trial_db)._asdict(),
+    }
+    profiles = aligned.profiles
+    facts = {
+        "conditions": [name for name in Conditions._fields if getattr(profiles, name) is not None],
+        "label_names": [] if profiles.label is None else np.unique(profiles.label).tolist(),
+    }
+    return Model(method, params, facts)
+
+
+def draw(
+    rng: np.random.Generator,
+    model: Model,
+    draw_rows: DrawRows,
+    n: int,
+    conditions: Conditions | None = None,
+) -> Draws:
+    """`n` profiles, with the distance and the label of each where the model has them."""
+    distance_m, label = conditions or Conditions()
+    params, names = model.params, np.array(model.facts["label_names"])
+    alignment = Alignment(**params["alignment"])
+    index = None if label is None else np.searchsorted(names, label)
+    places = draw_places(rng, alignment, n, index, distance_m)
+    drawn_db = unalign(alignment, places, draw_rows(rng, params["own"], places))
+    return Draws(
+        corrected(Calibration(**params["calibration"]), Levels(**params["levels"]), drawn_db),
+        distance_m=places.range if "distance_m" in model.facts["conditions"] else None,
+        label=names[places.label] if len(names) else None,
+    )

@@ -1,0 +1,44 @@
+"""Positions as the unit of evidence: repeats at one position stay together and count once."""
+
+import jax
+import numpy as np
+
+from jaxchan.channel.profiles import Profiles
+
+FOLDS = 5
+
+
+def host_rng(key: jax.Array, stream: int = 0) -> np.random.Generator:
+    """NumPy's random numbers from a key, for work too small to be worth compiling."""
+    return np.random.default_rng([*np.asarray(jax.random.key_data(key)), stream])
+
+
+def position_folds(key: jax.Array, profiles: Profiles, count: int = FOLDS) -> list[np.ndarray]:
+    """For each fold, a mask of the profiles that it holds out. Each position is held out once."""
+    count = min(count, profiles.positions)
+    fold = host_rng(key).permutation(profiles.positions)[profiles.position_index] % count
+    return [fold == number for number in range(count)]
+
+
+def by_position(values: np.ndarray, position: np.ndarray) -> np.ndarray:
+    """Average the repeats in `values[profiles, ...]`, in the order of the positions' numbers.
+
+    >>> by_position(np.array([1.0, 5.0, 3.0]), np.array([0, 7, 0])).tolist()
+    [2.0, 5.0]
+    """
+    member = np.unique(position)[:, None] == position
+    return member / member.sum(1, keepdims=True) @ values
+
+
+def thinned(profiles: Profiles, most: int) -> Profiles:
+    """At most `most` profiles: one of each label, then of each position, before any repeat."""
+    if len(profiles) <= most:
+        return profiles
+    order = np.random.default_rng(0).permutation(len(profiles))
+    position = profiles.position_index[order]
+    grouped = np.argsort(position, kind="stable")
+    repeat = np.empty(len(order))
+    repeat[grouped] = np.arange(len(order)) - np.searchsorted(position[grouped], position[grouped])
+    if profiles.label is not None:
+        repeat[np.unique(profiles.label[order], return_index=True)[1]] = -1
+    return profiles.take(np.sort(order[np.argsort(repeat, kind="stable")[:most]]))
