@@ -4,6 +4,7 @@ Its terms come in families. For CAP and for oversampled waveforms they are forme
 and then pass a fixed filter, which keeps the signal's band; otherwise once a symbol.
 """
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -13,7 +14,7 @@ import scipy.signal
 from jaxchan.dsp.volterra import volterra_indices, volterra_terms
 from jaxchan.link.records import GUARD, Frame, Signal
 
-_ROWS = 4096  # of terms at once, so that they stay in the cache
+_PIECE = 1 << 14  # values of each term at once, so that the terms stay in the cache
 _BAND_TAPS = 65
 
 
@@ -26,20 +27,34 @@ class Family(NamedTuple):
     taps: int
     spacing: int
 
-    def terms(self, samples: np.ndarray, first: int, count: int, step: int) -> np.ndarray:
-        """`[terms, count]` around samples `first`, `first + step` and so on."""
-        start = first - self.taps // 2 * self.spacing
-        size = (count - 1) * step + (self.taps - 1) * self.spacing + 1
-        piece = samples[start : start + size]
-        envelope = np.iscomplexobj(piece)
+    def factors(self, samples: np.ndarray, first: int, count: int, step: int) -> np.ndarray:
+        """What the taps hold around samples `first`, `first + step` and so on: `[taps, count]`."""
         if self.kind == "constant":
-            return np.ones((1, count), piece.dtype)
+            return np.ones((1, count), samples.dtype)
+        start = first - self.taps // 2 * self.spacing
+        piece = samples[start : start + (count - 1) * step + (self.taps - 1) * self.spacing + 1]
         if self.kind == "power" and self.order > 1:
             square = piece * piece.conj()
             piece = square if self.order == 2 else square * piece
         strides = (self.spacing * piece.strides[0], step * piece.strides[0])
-        rows = np.lib.stride_tricks.as_strided(piece, (self.taps, count), strides).copy()
-        return volterra_terms(rows.T, self.order, envelope).T if self.kind == "product" else rows
+        return np.lib.stride_tricks.as_strided(piece, (self.taps, count), strides).copy()
+
+    def terms(self, factors: np.ndarray) -> np.ndarray:
+        """`[terms, count]`. In a complex envelope, a product's last factor is conjugated."""
+        if self.kind != "product":
+            return factors
+        return volterra_terms(factors.T, self.order, np.iscomplexobj(factors)).T
+
+    def total(self, weights: np.ndarray, factors: np.ndarray) -> np.ndarray:
+        """`weights @ terms`, with the products' last factor taken out as in Horner's rule."""
+        if np.iscomplexobj(weights) and np.isrealobj(factors):
+            return self.total(weights.real, factors) + 1j * self.total(weights.imag, factors)
+        if self.kind != "product":
+            return weights.astype(factors.dtype) @ factors
+        leading = factors if self.order == 2 else volterra_terms(factors.T, self.order - 1).T
+        matrix = np.zeros((self.taps, len(leading)), factors.dtype)
+        matrix[_horner_places(self.taps, self.order, np.iscomplexobj(factors))] = weights
+        return np.einsum("kn,kn->n", matrix @ leading, factors.conj())
 
     def shells(self, envelope: bool) -> np.ndarray:
         """For each term, how far from the centre it reaches, on a scale that doubles."""
@@ -50,40 +65,45 @@ class Family(NamedTuple):
         return np.log2(np.maximum(farthest, 1)).astype(int)
 
 
+@functools.cache
+def _horner_places(taps: int, order: int, envelope: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Each product's last tap, and which product of one order less its other taps make."""
+    indices = volterra_indices(taps, order, envelope)
+    return indices[-1], np.unique(indices[:-1], axis=1, return_inverse=True)[1].ravel()
+
+
 class Series(NamedTuple):
     """The families, and the filter after them, which is empty where there is none."""
 
     families: Sequence[Family]
     band: np.ndarray
 
-    def rows(self, frame: Frame, first: int, count: int) -> np.ndarray:
-        """Every term's value at `count` symbols from `first` on: `[terms, count]`."""
-        return np.vstack(
-            [
-                self._finish(family.kind, self._terms(family, frame, first, count), frame.sps)
-                for family in self.families
-            ]
-        )
+    def rows(self, frame: Frame, first: int, count: int) -> list[np.ndarray]:
+        """Each family's `[terms, count]`, at `count` symbols from `first` on."""
+        return [
+            self._finish(f.kind, f.terms(self._factors(f, frame, first, count)), frame.sps)
+            for f in self.families
+        ]
 
     def evaluate(self, weights: Sequence[np.ndarray], frame: Frame) -> np.ndarray:
         """One value a symbol. The terms are summed before the filter, so that it runs once."""
         values = []
-        for first, count in pieces(0, frame.symbols, 2 * _ROWS if len(self.band) else _ROWS):
+        for first, count in pieces(0, frame.symbols, _PIECE // frame.sps):
             sums: dict[str, np.ndarray] = {}
             for family, weight in zip(self.families, weights, strict=True):
-                kind = family.kind if family.kind in ("constant", "image") else "power"
-                terms = self._terms(family, frame, first, count)
-                total = _weighted(weight.conj() if kind == "image" else weight, terms)
-                sums[kind] = sums.get(kind, 0) + total
+                kind = "power" if family.kind == "product" else family.kind
+                factors = self._factors(family, frame, first, count)
+                total = family.total(weight.conj() if kind == "image" else weight, factors)
+                sums[kind] = sums[kind] + total if kind in sums else total
             values.append(sum(self._finish(kind, x, frame.sps) for kind, x in sums.items()))
         return np.concatenate(values)
 
-    def _terms(self, family: Family, frame: Frame, first: int, count: int) -> np.ndarray:
+    def _factors(self, family: Family, frame: Frame, first: int, count: int) -> np.ndarray:
         centre = (GUARD + first) * frame.sps
         if not len(self.band) or family.kind == "constant":
-            return family.terms(frame.samples, centre, count, frame.sps)
-        half = len(self.band) // 2
-        return family.terms(frame.samples, centre - half, (count - 1) * frame.sps + 2 * half + 1, 1)
+            return family.factors(frame.samples, centre, count, frame.sps)
+        size = (count - 1) * frame.sps + len(self.band)
+        return family.factors(frame.samples, centre - len(self.band) // 2, size, 1)
 
     def _finish(self, kind: str, terms: np.ndarray, sps: int) -> np.ndarray:
         if len(self.band) and kind != "constant":
@@ -92,13 +112,7 @@ class Series(NamedTuple):
         return terms.conj() if kind == "image" else terms
 
 
-def _weighted(weights: np.ndarray, terms: np.ndarray) -> np.ndarray:
-    if np.iscomplexobj(weights) and np.isrealobj(terms):
-        return _weighted(weights.real, terms) + 1j * _weighted(weights.imag, terms)
-    return weights.astype(terms.dtype) @ terms
-
-
-def pieces(first: int, stop: int, size: int = _ROWS) -> Iterator[tuple[int, int]]:
+def pieces(first: int, stop: int, size: int) -> Iterator[tuple[int, int]]:
     """The start and length of each piece of a range."""
     return ((start, min(size, stop - start)) for start in range(first, stop, size))
 

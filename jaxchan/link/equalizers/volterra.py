@@ -57,62 +57,60 @@ def apply(model: Model, frame: Frame, signal: Signal) -> np.ndarray:
 
 
 def multiplications(model: Model, signal: Signal) -> int:
-    """Real multiplications a symbol: one to form each product, and one to weigh each term."""
-    band = _band(model)
-    forming = 4 if model.facts["envelope"] else 1
+    """Real multiplications a symbol: to form the factors, weigh the terms and filter the sum."""
+    band, families = _band(model), _weights(model)
+    sample = 4 if model.facts["envelope"] else 1
+    rate = signal.sps if len(band) else 1
     total = 0
-    for family, weights in _weights(model).items():
-        rate = signal.sps if len(band) else 1
-        products = len(weights) if family.kind == "product" else 0
-        weighing = max(forming, 2 if np.iscomplexobj(weights) else 1)
-        if family.kind != "constant":
-            total += rate * (len(weights) * weighing + products * forming)
-        if family.kind == "power":
-            total += signal.sps * forming * (family.order > 1)
-    filters = 1 + any(family.kind == "image" for family in _weights(model))
+    for family, weights in families.items():
+        weight = max(sample, 2 if np.iscomplexobj(weights) else 1)
+        if family.kind == "product":
+            pairs = family.taps * (family.taps + 1) // 2 if family.order == 3 else 0
+            total += rate * (pairs * sample + (len(weights) + family.taps) * weight)
+        elif family.kind != "constant":
+            total += rate * len(weights) * weight + signal.sps * sample * (family.order > 1)
+    filters = 1 + any(family.kind == "image" for family in families)
     return total + filters * len(band) * (4 if np.iscomplexobj(band) else 1)
 
 
 def _fit_frame(
     frame: Frame, signal: Signal, settings: VolterraSettings, source: Model | None
 ) -> Model:
-    envelope = np.iscomplexobj(frame.samples)
     band = band_filter(signal, frame.pilots) if source is None else _band(source)
     series = Series(_families(frame, signal, settings), band)
-    shells = [family.shells(envelope) for family in series.families]
-    edges = np.cumsum([0, *map(len, shells)])
-    folds = _fold_grams(series, frame)
-    shapes = _source_shapes(source, series.families, edges)
-    if shapes.size:
-        basis = scipy.linalg.block_diag(np.hstack([shapes, np.eye(edges[-1])]), 1)
-        folds = basis.conj().T @ folds @ basis
-    lead = shapes.shape[1]
-    named = [
-        *range(-lead, 0),
-        *(100 * n + shell for n, part in enumerate(shells) for shell in part),
-    ]
-    linear = sum(family.order < 2 for family in series.families)
-    sizes = lead + edges[linear - (series.families[linear - 1].kind == "image") :]
-    solution = grouped_ridge(
-        folds, len(frame.pilots), np.unique(named, return_inverse=True)[1], sizes
-    )
-    if signal.alphabet is not None:
-        # Least squares shrinks its output, which would misplace the outer decision thresholds.
-        total = folds.sum(axis=0)
-        solution /= max((total[-1, :-1] @ solution).real / total[-1, -1].real, 0.1)
-    weights = np.split(shapes @ solution[:lead] + solution[lead:], edges[1:-1])
-    kept = {
-        family: part for family, part in zip(series.families, weights, strict=True) if part.any()
-    }
+    # Least squares shrinks its output, which would misplace the outer decision thresholds.
+    weights = _solve(series, frame, source, unbiased=signal.alphabet is not None)
+    kept = {f: part for f, part in zip(series.families, weights, strict=True) if part.any()}
     params = {f"family_{n}": part for n, part in enumerate(kept.values())}
     terms = [sum(len(w) for f, w in kept.items() if f.order == order) for order in (1, 2, 3)]
     facts = {
         "families": [list(family) for family in kept],
         "real": np.isrealobj(frame.pilots),
-        "envelope": envelope,
+        "envelope": np.iscomplexobj(frame.samples),
         "summary": "Kept {} linear, {} quadratic and {} cubic terms.".format(*terms),
     }
     return Model("volterra", params | ({"band": band} if len(band) else {}), facts)
+
+
+def _solve(series: Series, frame: Frame, source: Model | None, unbiased: bool) -> list[np.ndarray]:
+    """Each family's weights: multiples of the source's, plus what the pilots show to differ."""
+    shells = [family.shells(np.iscomplexobj(frame.samples)) for family in series.families]
+    edges = np.cumsum([0, *map(len, shells)])
+    shapes = _source_shapes(source, series.families, edges)
+    lead = shapes.shape[1]
+    folds = _fold_grams(series, frame)
+    if lead:
+        basis = scipy.linalg.block_diag(np.hstack([shapes, np.eye(edges[-1])]), 1)
+        folds = basis.conj().T @ folds @ basis
+    groups = list(np.arange(lead)[:, None])
+    for part in shells:
+        groups.append(part + (groups[-1].max() + 1 if groups else 0))
+    # The constant and the linear taps always stay.
+    solution = grouped_ridge(folds, len(frame.pilots), np.concatenate(groups), lead + edges[2:])
+    if unbiased:
+        target = folds[:, -1].sum(axis=0)
+        solution /= max((target[:-1] @ solution).real / target[-1].real, 0.1)
+    return np.split(shapes @ solution[:lead] + solution[lead:], edges[1:-1])
 
 
 def _families(frame: Frame, signal: Signal, settings: VolterraSettings) -> list[Family]:
@@ -137,12 +135,12 @@ def _fold_grams(series: Series, frame: Frame) -> np.ndarray:
     """Of the terms and the pilots, over each of a few runs of pilots."""
 
     def gram(first: int, count: int) -> np.ndarray:
-        rows = np.vstack([series.rows(frame, first, count), frame.pilots[first : first + count]])
-        rows = rows.astype(np.result_type(rows, float), copy=False)
+        parts = [*series.rows(frame, first, count), frame.pilots[None, first : first + count]]
+        rows = np.concatenate(parts, dtype=np.result_type(float, *parts))
         return (rows.conj() if np.iscomplexobj(rows) else rows) @ rows.T
 
     cuts = np.linspace(0, len(frame.pilots), _FOLDS + 1).astype(int)
-    return np.array([sum(gram(*piece) for piece in pieces(*ends, 1024)) for ends in pairwise(cuts)])
+    return np.array([sum(gram(*piece) for piece in pieces(*ends, 2048)) for ends in pairwise(cuts)])
 
 
 def _source_shapes(

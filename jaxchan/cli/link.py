@@ -1,0 +1,95 @@
+"""`link fit` and `link apply`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from jaxchan.cli import output
+from jaxchan.cli.apps import link
+from jaxchan.cli.options import Config, Json, OutFolder, Overwrite, Seed, Source
+from jaxchan.errors import InputError
+
+_METHODS = (
+    "auto (the default), linear, volterra, detector or network; or the paper's lms-volterra, "
+    "exhaustive or transfer-EPOCHS."
+)
+
+
+@link.command()
+def fit(
+    file: Annotated[Path, Argument(metavar="LINK.toml", help="The link file.")],
+    out: OutFolder,
+    method: Annotated[str | None, Option(metavar="NAME", help=_METHODS)] = None,
+    pilots: Annotated[
+        int | None, Option(metavar="N", min=1, help="Known symbols to train on; else a fifth.")
+    ] = None,
+    source: Source = None,
+    config: Config = None,
+    seed: Seed = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Find each capture's frame, train an equalizer on its pilots and score the rest."""
+    from jaxchan.workflows.link_fit import fit_link
+
+    result = fit_link(
+        file,
+        out,
+        config=config,
+        method=method,
+        seed=seed,
+        pilots=pilots,
+        source=source,
+        overwrite=overwrite,
+    )
+    output.show_report(result.report, out)
+    if result.failures:
+        raise InputError(" ".join([*result.failures.values(), f"The other results are in {out}."]))
+
+
+@link.command()
+def apply(
+    model: Annotated[Path, Argument(metavar="DIR", help="A capture's folder from link fit.")],
+    file: Annotated[str, Argument(metavar="FILE", help="The capture, or FILE:VARIABLE.")],
+    out: Annotated[Path, Option(metavar="FILE", help="An NPY, NPZ, MAT or CSV file.")],
+    write: Annotated[
+        Literal["values", "llrs", "bits"], Option(help="Undecided values, bit LLRs or bits.")
+    ] = "values",
+    symbols: Annotated[
+        int | None, Option(metavar="N", help="The frame's length, if not that of the fit.")
+    ] = None,
+    tx: Annotated[
+        str | None, Option(metavar="FILE", help="The sent symbols, to find and score the frame.")
+    ] = None,
+    dtype: Annotated[str | None, Option(metavar="TYPE", help="Of a raw binary file.")] = None,
+    sample_rate_hz: Annotated[
+        float | None, Option(metavar="HZ", min=1e-9, help="If not that of the fit.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Equalize a new capture of any length with a saved model."""
+    from jaxchan.workflows.link_apply import apply_link
+
+    result = apply_link(
+        model,
+        file,
+        out,
+        write=write,
+        symbols=symbols,
+        tx=tx,
+        dtype=dtype,
+        sample_rate_hz=sample_rate_hz,
+    )
+    lock, score = result.lock, result.score
+    if as_json:
+        counts = {"symbols": result.symbols, "frames": result.frames, "method": result.method}
+        output.show_json(counts | {"lock": lock._asdict(), "score": score and score._asdict()})
+        return
+    print(
+        f"Wrote {result.symbols:,} symbols of {result.frames:,} frame(s) to {out}, by "
+        f"{result.method}. Lock quality {lock.quality:.3f}, start at sample {lock.start:,.1f}, "
+        f"clock offset {lock.clock_ppm:.2f} ppm, {lock.clipped_share:.2%} clipped."
+    )
+    if score:
+        ber = "" if score.ber is None else f", BER {score.ber:.2e} ({score.errors:,} errors)"
+        print(f"On {score.symbols:,} symbols not trained on: NMSE {score.nmse_db:.1f} dB{ber}.")

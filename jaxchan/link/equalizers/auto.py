@@ -1,0 +1,237 @@
+"""The default: whichever equalizer does best on pilots that it was not trained on."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+import jax
+import numpy as np
+from pydantic import Field
+
+from jaxchan.dsp.constellations import decide, label_bits
+from jaxchan.dsp.error_rates import nmse_db
+from jaxchan.dsp.soft_bits import minimum_distance
+from jaxchan.errors import JaxchanError
+from jaxchan.link.equalizers import detector, linear, network, volterra
+from jaxchan.link.equalizers.detector import DetectorSettings
+from jaxchan.link.equalizers.linear import LinearSettings
+from jaxchan.link.equalizers.network import NetworkSettings
+from jaxchan.link.equalizers.volterra import VolterraSettings
+from jaxchan.link.records import Frame, Signal
+from jaxchan.settings import Settings
+from jaxchan.training.model import Fitted, Model
+from jaxchan.training.monitor import SILENT, Monitor
+
+Candidate = Literal["linear", "volterra", "detector", "network"]
+CANDIDATES: dict[Candidate, Any] = {
+    "linear": linear,
+    "volterra": volterra,
+    "detector": detector,
+    "network": network,
+}
+"""In the order of trial, so that the quick ones can show which of the slow ones are hopeless."""
+
+_QUICK = ("linear", "volterra")
+_MOST_HELD_OUT = 4096
+_TRIAL_PAYLOAD = 4096  # symbols after the pilots that a trial may learn from, unlabelled
+_NETWORK_PILOTS = 4096  # from scratch with fewer, the network has more weights than it can fit
+_TIE_DB = 0.02
+
+
+class Choice(Settings):
+    """The `[auto]` table."""
+
+    candidates: tuple[Candidate, ...] = Field(tuple(CANDIDATES), min_length=1)
+    held_out: float = Field(0.25, ge=0.05, le=0.5)
+    """The share of the pilots, their last, on which the candidates are compared."""
+    skip_hopeless: bool = True
+
+
+class AutoSettings(Settings):
+    """How to choose, and each candidate's own table."""
+
+    auto: Choice = Choice()
+    linear: LinearSettings = LinearSettings()
+    volterra: VolterraSettings = VolterraSettings()
+    detector: DetectorSettings = DetectorSettings()
+    network: NetworkSettings = NetworkSettings()
+
+
+class _Trial(NamedTuple):
+    """A candidate on the held-out pilots."""
+
+    fitted: Fitted
+    nmse_db: float
+    loss_db: float
+    """Like `nmse_db`, but an error counts no more than one that reaches the next point."""
+    errors: np.ndarray
+    """Wrong bits of each symbol."""
+
+
+def fit(
+    key: jax.Array,
+    frames: Sequence[Frame],
+    signal: Signal,
+    settings: AutoSettings,
+    source: Model | None = None,
+    monitor: Monitor = SILENT,
+) -> list[Fitted]:
+    """Try the candidates on the first pilots, then train each frame's best on all of them."""
+    trials: list[dict[Candidate, _Trial]] = [{} for _ in frames]
+    skipped: list[dict[Candidate, str]] = [{} for _ in frames]
+    for name in (name for name in CANDIDATES if name in settings.auto.candidates):
+        start = carried(source, name)
+        for n, frame in enumerate(frames):
+            reason = trials[n] and _hopeless(name, trials[n], frame, signal, start)
+            if reason and settings.auto.skip_hopeless:
+                skipped[n][name] = reason
+        members = [n for n, reasons in enumerate(skipped) if name not in reasons]
+        chosen, part = [frames[n] for n in members], monitor.within(f"try-{name}")
+        try:
+            results = _try(key, name, chosen, signal, settings, start, part)
+        except JaxchanError as error:
+            if not all(trials):
+                raise
+            for n in members:
+                skipped[n][name] = str(error)
+        else:
+            for n, trial in zip(members, results, strict=True):
+                trials[n][name] = trial
+    fits = []
+    for n, (frame, tried) in enumerate(zip(frames, trials, strict=True)):
+        name = _best(tried)
+        final = tried[name].fitted
+        if name != "detector" or not _mostly_right(tried[name]):
+            # Least squares starts afresh, and the others carry on from their trial.
+            start = carried(source, name) if name in _QUICK else final.model
+            own, part = getattr(settings, name), monitor.within(f"final-{n}")
+            (final,) = CANDIDATES[name].fit(key, [frame], signal, own, start, part)
+        fits.append(_bundle(final, tried, skipped[n], signal))
+    return fits
+
+
+def apply(model: Model, frame: Frame, signal: Signal) -> np.ndarray:
+    """One undecided value a symbol, by the candidate that was picked."""
+    picked = model.facts["picked"]
+    return CANDIDATES[picked].apply(carried(model, picked), frame, signal)
+
+
+def multiplications(model: Model, signal: Signal) -> int:
+    """Real multiplications a symbol of the candidate that was picked."""
+    picked = model.facts["picked"]
+    return CANDIDATES[picked].multiplications(carried(model, picked), signal)
+
+
+def carried(source: Model | None, method: str) -> Model | None:
+    """What `source` holds for `method` to start from, if anything."""
+    if source is None or source.method == method:
+        return source
+    if source.method == "auto":
+        facts = source.facts["candidates"].get(method)
+        return None if facts is None else Model(method, source.params[method], facts)
+    return source if {source.method, method} == set(_QUICK) else None
+
+
+def _try(
+    key: jax.Array,
+    name: Candidate,
+    frames: Sequence[Frame],
+    signal: Signal,
+    settings: AutoSettings,
+    source: Model | None,
+    monitor: Monitor,
+) -> list[_Trial]:
+    if not frames:
+        return []
+    shorter = []
+    for frame in frames:
+        known = len(frame.pilots)
+        held = min(round(settings.auto.held_out * known), _MOST_HELD_OUT)
+        shorter.append(frame.cut(known + _TRIAL_PAYLOAD, known - held))
+    fits = CANDIDATES[name].fit(key, shorter, signal, getattr(settings, name), source, monitor)
+    trials = []
+    for frame, short, fitted in zip(frames, shorter, fits, strict=True):
+        held_out = slice(len(short.pilots), len(frame.pilots))
+        values = CANDIDATES[name].apply(fitted.model, short, signal)[held_out]
+        trials.append(_judge(fitted, values, frame.pilots[held_out], signal.alphabet))
+    return trials
+
+
+def _judge(
+    fitted: Fitted, values: np.ndarray, sent: np.ndarray, points: np.ndarray | None
+) -> _Trial:
+    nmse = nmse_db(values, sent)
+    if points is None:
+        return _Trial(fitted, nmse, nmse, np.zeros(0, int))
+    loss = np.mean(np.minimum(np.abs(values - sent), minimum_distance(points)) ** 2)
+    wrong = label_bits(decide(values, points) ^ decide(sent, points), len(points))
+    return _Trial(fitted, nmse, float(10 * np.log10(loss + 1e-12)), wrong.sum(axis=1, dtype=int))
+
+
+def _hopeless(
+    name: str, tried: dict[Candidate, _Trial], frame: Frame, signal: Signal, source: Model | None
+) -> str | None:
+    """Why a slow candidate is not worth its time, given the trials so far."""
+    points = signal.alphabet
+    if name in _QUICK:
+        return None
+    best = min(trial.nmse_db for trial in tried.values())
+    if points is not None and 10 ** (best / 20) < minimum_distance(points) / 16:
+        return "no errors are left to remove"
+    if name == "detector":
+        return None
+    if source is None and len(frame.pilots) < _NETWORK_PILOTS:
+        return f"it needs {_NETWORK_PILOTS:,} pilots or a source"
+    losses = {other: trial.loss_db for other, trial in tried.items()}
+    if losses.get("linear", np.inf) - losses.get("volterra", -np.inf) < 0.5:
+        return "the link is nearly linear"
+    if losses.get("volterra", -np.inf) - losses.get("detector", np.inf) > 1:
+        return "the detector is out of its reach"
+    return None
+
+
+def _mostly_right(trial: _Trial) -> bool:
+    """The detector learns from its own decisions too, so pilots that it got right add nothing."""
+    return bool(trial.errors.size and np.mean(trial.errors > 0) < 0.05)
+
+
+def _best(tried: dict[Candidate, _Trial]) -> Candidate:
+    """Clearly fewer bit errors decide, and otherwise the loss. A tie keeps the earlier."""
+    best, *others = tried
+    for name in others:
+        saved = tried[best].errors - tried[name].errors
+        if abs(saved.sum()) > 2 * np.sqrt(np.sum(saved**2)):
+            best = name if saved.sum() > 0 else best
+        elif tried[name].loss_db < tried[best].loss_db - _TIE_DB:
+            best = name
+    return best
+
+
+def _bundle(
+    final: Fitted, tried: dict[Candidate, _Trial], skipped: dict[Candidate, str], signal: Signal
+) -> Fitted:
+    """One model that carries every candidate, so that each has a start at another level."""
+    picked, points = _best(tried), signal.alphabet
+    models = {name: trial.fitted.model for name, trial in tried.items()} | {picked: final.model}
+    rows = [
+        {
+            "method": name,
+            "nmse_db": trial.nmse_db,
+            "errors": None if points is None else int(trial.errors.sum()),
+            "multiplications": CANDIDATES[name].multiplications(trial.fitted.model, signal),
+        }
+        for name, trial in tried.items()
+    ]
+    results = ", ".join(
+        f"{row['method']} {row['nmse_db']:.1f} dB"
+        + ("" if points is None else f" ({row['errors']} bit errors)")
+        for row in rows
+    )
+    facts = {
+        "picked": picked,
+        "candidates": {name: model.facts for name, model in models.items()},
+        "trials": rows,
+        "skipped": skipped,
+        "summary": f"Picked {picked}. On held-out pilots: {results}.",
+    }
+    params = {name: model.params for name, model in models.items()}
+    return Fitted(Model("auto", params, facts), final.curves)

@@ -1,0 +1,150 @@
+"""The report of `link fit`: its answer and tables."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from jaxchan.dsp.working_range import FEC_THRESHOLD, working_range
+from jaxchan.link.fitting import Outcome
+from jaxchan.link.scores import Score
+from jaxchan.report.content import Report, Table
+from jaxchan.report.link_fit_charts import along_frame, constellations, curves
+
+Baselines = Mapping[str, Sequence[Score | None]]
+
+
+def result_row(outcome: Outcome) -> dict[str, Any]:
+    """Everything that is known of one capture, for `results.csv` and `result.json`."""
+    decoder, lock = outcome.decoder, outcome.lock
+    scores = outcome.score._asdict() if outcome.score else dict.fromkeys(Score._fields)
+    return {
+        "name": outcome.capture.name,
+        "drive": outcome.capture.drive,
+        "method": decoder.picked,
+        "pilots": len(decoder.trained[0]),
+        "scored_symbols": scores.pop("symbols") or 0,
+        **scores,
+        "multiplications": decoder.multiplications,
+        "lock_quality": lock.quality,
+        "start": lock.start,
+        "clock_ppm": lock.clock_ppm,
+        "clipped_share": lock.clipped_share,
+        "summary": decoder.model.facts.get("summary", ""),
+    }
+
+
+def fit_report(
+    outcomes: Sequence[Outcome], baselines: Baselines, failures: Mapping[str, str], simulated: bool
+) -> Report:
+    """`baselines` has a score of each simple equalizer for each of the `outcomes`."""
+    tables = [_scores(outcomes, baselines), _locks(outcomes)]
+    if "trials" in outcomes[0].decoder.model.facts:
+        tables.append(_choices(outcomes))
+    charts = [constellations(outcomes)]
+    if any(outcome.score for outcome in outcomes):
+        charts = [curves(outcomes, baselines), *charts, along_frame(outcomes)]
+    notes = [note for outcome in outcomes for note in _notes(outcome)]
+    notes += [f"Not fitted: {cause}" for cause in failures.values()]
+    return Report("Link fit", _answer(outcomes, len(failures)), simulated, tables, charts, notes)
+
+
+def _answer(outcomes: Sequence[Outcome], failed: int) -> str:
+    lost = f" {failed} of {failed + len(outcomes)} captures could not be fitted." if failed else ""
+    scored = [(outcome, outcome.score) for outcome in outcomes if outcome.score]
+    if not scored:
+        return f"The frames are equalized. No known symbols are left to score them on.{lost}"
+    best, score = min(scored, key=lambda pair: (pair[1].ber or 0, pair[1].nmse_db))
+    where = f"at '{best.capture.name}' with {best.decoder.picked}"
+    unseen = f"{score.symbols:,} symbols that it was not trained on"
+    if score.ber is None:
+        return f"The lowest NMSE is {score.nmse_db:.1f} dB, {where}, on {unseen}.{lost}"
+    working = sum((score.ber or 0) <= FEC_THRESHOLD for _, score in scored)
+    return (
+        f"The lowest BER is {score.ber:.2e} (95% interval {score.ber_low:.1e} to "
+        f"{score.ber_high:.1e}), {where}, on {unseen}. Under the FEC threshold of "
+        f"{FEC_THRESHOLD:.1e}: {working} of {len(scored)}.{_range(scored)}{lost}"
+    )
+
+
+def _range(scored: Sequence[tuple[Outcome, Score]]) -> str:
+    drives = [outcome.capture.drive for outcome, _ in scored]
+    if len(drives) < 2 or len(set(drives) - {None}) < len(drives):
+        return ""
+    floor = 0.5 / min(score.bits or 1 for _, score in scored)
+    span = working_range(drives, [score.ber for _, score in scored], floor=floor)  # type: ignore[arg-type]
+    if not span.width:
+        return ""
+    cut = ", and the sweep ends before it does" if span.cut_off else ""
+    return f" The working range is from drive {span.low:.4g} to {span.high:.4g}{cut}."
+
+
+def _scores(outcomes: Sequence[Outcome], baselines: Baselines) -> Table:
+    headings = {"name": "capture", "drive": "drive", "method": "method", "pilots": "pilots"}
+    if outcomes[0].decoder.signal.alphabet is None:
+        chief, title = "nmse_db", "NMSE dB"
+    else:
+        chief, title = "ber", "BER"
+        headings |= {"ber": "BER", "errors": "errors", "bits": "bits", "q_db": "Q dB", "gmi": "GMI"}
+    headings |= {"nmse_db": "NMSE dB", "multiplications": "mult./symbol"}
+    rows = [
+        [*map(result_row(outcome).get, headings)]
+        + [getattr(scores[n], chief, None) for scores in baselines.values()]
+        for n, outcome in enumerate(outcomes)
+    ]
+    columns = [*headings.values(), *(f"{name} {title}" for name in baselines)]
+    note = "The last columns are simple equalizers, trained on the same pilots with no source."
+    return Table("Scores on symbols that were not trained on", columns, rows, note)
+
+
+def _locks(outcomes: Sequence[Outcome]) -> Table:
+    rows = [
+        [
+            o.capture.name,
+            f"{o.lock.quality:.3f}",
+            f"{o.lock.start:,.1f}",
+            f"{o.lock.clock_ppm:.2f}",
+            f"{o.lock.clipped_share:.2%}",
+        ]
+        for o in outcomes
+    ]
+    columns = ["capture", "lock quality", "start sample", "clock ppm", "clipped"]
+    note = "Lock quality is the share of the pilots' power that a linear equalizer recovers."
+    return Table("Receiver", columns, rows, note)
+
+
+def _choices(outcomes: Sequence[Outcome]) -> Table:
+    first = outcomes[0].decoder.model.facts
+    names = [*(trial["method"] for trial in first["trials"]), *first["skipped"]]
+    rows, reasons = [], {}
+    for outcome in outcomes:
+        facts = outcome.decoder.model.facts
+        cells = {
+            trial["method"]: f"{trial['nmse_db']:.1f} dB"
+            + ("" if trial["errors"] is None else f", {trial['errors']}")
+            for trial in facts["trials"]
+        }
+        rows.append(
+            [outcome.capture.name, facts["picked"], *(cells.get(n, "skipped") for n in names)]
+        )
+        reasons |= {
+            f" Skipped {n}: {why.rstrip('.')}.": None for n, why in facts["skipped"].items()
+        }
+    note = "NMSE and bit errors on pilots that the candidates were not trained on." + "".join(
+        reasons
+    )
+    return Table("Why auto picked what it did", ["capture", "picked", *names], rows, note)
+
+
+def _notes(outcome: Outcome) -> list[str]:
+    name, decoder, score = outcome.capture.name, outcome.decoder, outcome.score
+    first = max(len(decoder.trained[0]), decoder.signal.score_from or 0)
+    notes = []
+    if repeated := int((~outcome.scored[first:]).sum()):
+        notes.append(
+            f"'{name}': {repeated:,} symbols repeat ones that this model or its source was "
+            "trained on, and are not scored."
+        )
+    if outcome.lock.clipped_share > 1e-3:
+        notes.append(f"'{name}' is clipped by the digitizer. A wider range may lower its errors.")
+    if score and score.nmse_db > -2:
+        notes.append(f"'{name}' matches its pilots but not the symbols after them. Check tx.")
+    return notes

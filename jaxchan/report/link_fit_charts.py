@@ -1,0 +1,140 @@
+"""The figures of `link fit`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from jaxchan.dsp.error_rates import nmse_db
+from jaxchan.dsp.working_range import FEC_THRESHOLD
+from jaxchan.link.fitting import Outcome
+from jaxchan.link.scores import Score
+from jaxchan.report.content import Chart
+from jaxchan.report.style import plain, series
+
+_PANELS = 8
+_DOTS = 3000
+_STRETCHES = 24
+
+
+def ber_axes(axes: Axes) -> None:
+    """A logarithmic BER axis with the threshold of the error correction."""
+    axes.set(yscale="log", ylabel="bit error ratio")
+    axes.axhline(FEC_THRESHOLD, color="0.3", linewidth=0.8, linestyle=":", label="7% FEC threshold")
+
+
+def curves(outcomes: Sequence[Outcome], baselines: Mapping[str, Sequence[Score | None]]) -> Chart:
+    """BER, or a waveform's NMSE, against the drive or else by capture."""
+    by_drive = all(outcome.capture.drive is not None for outcome in outcomes)
+    waveform = outcomes[0].decoder.signal.alphabet is None
+    lines = {outcomes[0].decoder.model.method: [o.score for o in outcomes], **baselines}
+    rows = [
+        {"method": method, "capture": o.capture.name, "drive": o.capture.drive, **score._asdict()}
+        for method, scores in lines.items()
+        for o, score in zip(outcomes, scores, strict=True)
+        if score
+    ]
+
+    def draw(figure: Figure) -> None:
+        axes = figure.subplots()
+        for index, method in enumerate(lines):
+            own = [row for row in rows if row["method"] == method]
+            own.sort(key=lambda row: row["drive"] if by_drive else 0)
+            x = [row["drive"] if by_drive else plain(row["capture"]) for row in own]
+            style = series(index) | {"label": method, "zorder": 5 - index}
+            style |= {} if by_drive else {"linestyle": ""}
+            if waveform:
+                axes.plot(x, [row["nmse_db"] for row in own], **style)
+            else:
+                _ber_line(axes, x, own, style)
+        axes.set(xlabel="drive" if by_drive else "capture", ylabel="NMSE (dB)")
+        if not waveform:
+            ber_axes(axes)
+        axes.legend()
+
+    caption = (
+        "Error against the sent waveform."
+        if waveform
+        else ("BER with 95% intervals. Where no error was counted, an arrow marks the upper bound.")
+    )
+    return Chart("nmse" if waveform else "ber", caption, draw, rows)
+
+
+def _ber_line(axes: Axes, x: list[Any], rows: list[dict[str, Any]], style: dict[str, Any]) -> None:
+    ber, low, high = (
+        np.array([row[key] for row in rows]) for key in ("ber", "ber_low", "ber_high")
+    )
+    clean = ber == 0
+    bars = np.where(clean, [high / 3, 0 * high], [ber - low, high - ber])
+    axes.errorbar(x, np.where(clean, high, ber), bars, uplims=clean, capsize=2, **style)
+
+
+def constellations(outcomes: Sequence[Outcome]) -> Chart:
+    """The last equalized values of a few captures, where any drift would show."""
+    shown = _spread(outcomes)
+    rows = [
+        {"capture": outcome.capture.name, "i": float(value.real), "q": float(value.imag)}
+        for outcome in shown
+        for value in outcome.values[-_DOTS:]
+    ]
+    columns = min(len(shown), 4)
+    lines = -(-len(shown) // columns)
+
+    def draw(figure: Figure) -> None:
+        for index, outcome in enumerate(shown):
+            axes = figure.add_subplot(lines, columns, index + 1, title=plain(outcome.capture.name))
+            _panel(axes, outcome.values[-_DOTS:], outcome.decoder.signal.alphabet)
+
+    caption = f"The frame's last {_DOTS:,} equalized values, at unit power."
+    size = (
+        (6.8, 1.9 * lines)
+        if columns == 4
+        else (max(2.3 * columns, 3.6), 2.5 if columns > 1 else 3.4)
+    )
+    return Chart("equalized", caption, draw, rows, size)
+
+
+def _panel(axes: Axes, values: np.ndarray, points: np.ndarray | None) -> None:
+    axes.grid(False)
+    if np.isrealobj(values):
+        axes.hist(values, bins=200, histtype="stepfilled")
+        axes.set(xlabel="level", ylabel="count")
+        return
+    axes.plot(values.real, values.imag, ".", markersize=1, alpha=0.5, rasterized=True)
+    edge = 1.15 * np.abs([*values.real, *values.imag] if points is None else points).max()
+    axes.set(xlabel="I", ylabel="Q", aspect="equal", xlim=(-edge, edge), ylim=(-edge, edge))
+
+
+def along_frame(outcomes: Sequence[Outcome]) -> Chart:
+    """The error in stretches of the scored symbols. It is level where tracking holds."""
+    shown = _spread([outcome for outcome in outcomes if outcome.score])
+    rows = [
+        {
+            "capture": outcome.capture.name,
+            "symbol": int(places.mean()),
+            "nmse_db": nmse_db(outcome.values[places], outcome.sent[places]),
+        }
+        for outcome in shown
+        for places in np.array_split(np.flatnonzero(outcome.scored), _STRETCHES)
+        if outcome.sent[places].any()
+    ]
+
+    def draw(figure: Figure) -> None:
+        axes = figure.subplots()
+        for index, outcome in enumerate(shown):
+            own = [row for row in rows if row["capture"] == outcome.capture.name]
+            x, y = ([row[key] for row in own] for key in ("symbol", "nmse_db"))
+            axes.plot(x, y, label=plain(outcome.capture.name), **series(index))
+        axes.set(xlabel="symbol of the frame", ylabel="NMSE (dB)")
+        figure.legend(loc="outside right upper")
+
+    caption = "Error along the scored symbols. A level line shows that tracking held."
+    return Chart("along_frame", caption, draw, rows, (6.4, 3.4))
+
+
+def _spread(outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """As many as a figure can show, from the first to the last."""
+    places = np.linspace(0, len(outcomes) - 1, min(len(outcomes), _PANELS)).round()
+    return [outcomes[int(place)] for place in places]

@@ -1,0 +1,170 @@
+"""`link fit`: an equalizer for each capture of a link, with its score and report."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+
+from jaxchan.errors import InputError, JaxchanError
+from jaxchan.files.atomic import safe_name
+from jaxchan.files.config import merged, read_config
+from jaxchan.files.export import write_samples
+from jaxchan.files.links import read_link_leniently
+from jaxchan.files.tables import write_table
+from jaxchan.link.config import LinkConfig
+from jaxchan.link.decoder import Decoder
+from jaxchan.link.equalizers.registry import equalizer
+from jaxchan.link.fitting import Outcome, Received, fit_received, receive_captures
+from jaxchan.link.records import Link
+from jaxchan.link.scores import Score, score
+from jaxchan.report.content import Report
+from jaxchan.report.link_fit import fit_report, result_row
+from jaxchan.store.models import load_model
+from jaxchan.workflows.job import RESERVED, Job, start_job
+from jaxchan.workflows.link_apply import as_output
+
+RESULTS = "results.csv"
+_BASELINES = ("linear", "volterra")
+
+
+class LinkFit(NamedTuple):
+    """The captures that were fitted and the causes of those that were not, by name."""
+
+    outcomes: dict[str, Outcome]
+    failures: dict[str, str]
+    report: Report
+
+
+def fit_link(
+    link: str | Path | Link,
+    out: str | Path,
+    *,
+    config: str | Path | Mapping[str, Any] | LinkConfig | None = None,
+    method: str | None = None,
+    seed: int | None = None,
+    pilots: int | None = None,
+    source: str | Path | None = None,
+    overwrite: bool = False,
+) -> LinkFit:
+    """Fit and score each capture, and write its model and its equalized symbols to `out/<name>`.
+
+    `method`, `seed` and `pilots` override the config. `source` is a model folder to transfer from.
+    A bad capture is listed in `failures`; only if none can be fitted is that an error.
+    """
+    flags = {"method": method, "seed": seed, "pilots": pilots}
+    settings = merged(_config(config), flags, "Options")
+    link, unread = (link, {}) if isinstance(link, Link) else read_link_leniently(link)
+    failures = {name: str(error) for name, error in unread.items()}
+    _check_names([capture.name for capture in link.captures])
+    stored = None if source is None else load_model(source, "link")
+    stem = None if stored is None else Decoder.unpack(stored.model, stored.context)
+    names = [capture.name for capture in link.captures]
+    found = _sift(names, receive_captures(link.captures, link.signal, settings, stem), failures)
+    received = list(found.values())
+    inputs = {"signal": link.signal, "captures": [each.capture for each in received]}
+    with start_job(
+        "link",
+        "fit",
+        out,
+        config=settings,
+        inputs=inputs,
+        simulated=link.simulated,
+        source=stored,
+        overwrite=overwrite,
+    ) as job:
+        key = jax.random.key(settings.seed)
+        fits = fit_received(key, received, link.signal, settings, stem, job.monitor)
+        outcomes = _sift(list(found), fits, failures)
+        baselines = _baselines(key, [found[name] for name in outcomes], outcomes, settings)
+        report = fit_report(list(outcomes.values()), baselines, failures, link.simulated)
+        _save(job, list(outcomes.values()), settings, stored.run_id if stored else None)
+        job.save_report(report)
+        job.result["failures"] = failures
+    return LinkFit(outcomes, failures, report)
+
+
+def _config(config: str | Path | Mapping[str, Any] | LinkConfig | None) -> LinkConfig:
+    if isinstance(config, Mapping):
+        return merged(LinkConfig(), config, "config")
+    return config if isinstance(config, LinkConfig) else read_config(config, LinkConfig)
+
+
+def _check_names(names: Sequence[str]) -> None:
+    """A capture's name becomes a folder beside the other results."""
+    taken = {name.casefold() for name in (*RESERVED, RESULTS)}
+    for name in names:
+        if name != safe_name(name) or name.casefold() in taken:
+            raise InputError(
+                f"A capture cannot be called '{name}': its name must be a plain folder name that "
+                "no other capture or result has."
+            )
+        taken.add(name.casefold())
+
+
+def _sift(names: Sequence[str], results: Sequence[Any], failures: dict[str, str]) -> dict[str, Any]:
+    """The good results by name. The others join `failures`."""
+    good = {}
+    for name, result in zip(names, results, strict=True):
+        if isinstance(result, JaxchanError):
+            failures[name] = str(result)
+        else:
+            good[name] = result
+    if not good:
+        raise InputError(" ".join(failures.values()) or "The link has no captures.")
+    return good
+
+
+def _baselines(
+    key: jax.Array,
+    received: Sequence[Received],
+    outcomes: Mapping[str, Outcome],
+    config: LinkConfig,
+) -> dict[str, list[Score | None]]:
+    """The simple equalizers, from the same pilots and on the same scored symbols."""
+    scores: dict[str, list[Score | None]] = {}
+    for name in (name for name in _BASELINES if name != config.method):
+        scores[name] = []
+        for each, outcome in zip(received, outcomes.values(), strict=True):
+            signal, frame = outcome.decoder.signal, each.reception.frame
+            method, result = equalizer(name), None
+            if outcome.score:
+                (fitted,) = method.fit(key, [frame], signal, getattr(config, name))
+                values = method.apply(fitted.model, frame, signal)
+                result = score(values, outcome.sent, outcome.scored, signal.alphabet)
+            scores[name].append(result)
+    return scores
+
+
+def _save(
+    job: Job, outcomes: Sequence[Outcome], config: LinkConfig, source_run: str | None
+) -> None:
+    """A folder and an MLflow run for each capture, and the table of them all."""
+    signal = outcomes[0].decoder.signal
+    transfer = len(outcomes[0].decoder.trained) > 1
+    scratch = "baseline" if config.method in (*_BASELINES, "lms-volterra") else "exhaustive"
+    strategy = "transfer" if transfer else scratch
+    tags = {"method": config.method, "strategy": strategy, "constellation": signal.constellation}
+    job.run.describe(tags=tags)
+    rows = [result_row(outcome) for outcome in outcomes]
+    for outcome, row in zip(outcomes, rows, strict=True):
+        name, drive, decoder = outcome.capture.name, outcome.capture.drive, outcome.decoder
+        tags = {"condition": name, "picked": decoder.picked}
+        with job.run.child(name, params={"drive": drive}, tags=tags, source=source_run) as run:
+            run.log_metrics(
+                {key: value for key, value in row.items() if not isinstance(value, str)}
+            )
+            run.log_curves(outcome.curves)
+            job.save_model(*decoder.packed(), name, run)
+        if drive is not None:
+            job.run.log_metrics(
+                {f"{key}_by_drive": row[key] for key in ("ber", "nmse_db")}, round(drive)
+            )
+        values = as_output(outcome.values, "values", signal.alphabet, decoder.scale)
+        write_samples(job.folder / name / "equalized.npy", values)
+        if signal.alphabet is not None:
+            llrs = as_output(outcome.values, "llrs", signal.alphabet, decoder.scale)
+            write_samples(job.folder / name / "llrs.npy", llrs)
+    write_table(job.folder / RESULTS, rows)
+    job.run.log_file(job.folder / RESULTS)
+    job.result |= {"method": config.method, "captures": rows}
