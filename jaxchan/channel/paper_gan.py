@@ -22,6 +22,7 @@ PAPER_EPOCHS = 10_000
 
 _FAMILY = ("gan", "gan-scratch", "tgan-paper")
 _DEEPEST_DB = 120.0  # Under the highest tap. It keeps exact zeros from setting the scale.
+_LAST = f"Dense_{len(GENERATOR_WIDTHS)}"
 _CHUNK = 50
 
 
@@ -37,17 +38,22 @@ class PaperSettings(Recipe):
 
 def generate(params: Any, latents: jax.Array) -> jax.Array:
     """Scaled profiles, from 0 to 1."""
-    taps = len(params[f"Dense_{len(GENERATOR_WIDTHS)}"]["bias"])
+    taps = len(params[_LAST]["bias"])
     return jax.nn.sigmoid(Mlp((*GENERATOR_WIDTHS, taps)).apply({"params": params}, latents))
 
 
 @functools.partial(jax.jit, static_argnames="taps")
 def initial_params(key: jax.Array, taps: int) -> dict[str, Any]:
-    """Untrained networks."""
+    """Untrained networks.
+
+    The paper names no initialisation. Under PyTorch's, its SGD leaves the generator flat for
+    thousands of steps. He's, with a quiet last layer, lets it learn from the first.
+    """
     keys = jax.random.split(key)
-    generator = Mlp((*GENERATOR_WIDTHS, taps)).init(keys[0], np.zeros(LATENT))
-    critic = Mlp(CRITIC_WIDTHS).init(keys[1], np.zeros(taps))
-    return {"generator": generator["params"], "critic": critic["params"]}
+    generator = Mlp((*GENERATOR_WIDTHS, taps), 2.0).init(keys[0], np.zeros(LATENT))["params"]
+    generator[_LAST]["kernel"] *= 0.2
+    critic = Mlp(CRITIC_WIDTHS, 2.0).init(keys[1], np.zeros(taps))["params"]
+    return {"generator": generator, "critic": critic}
 
 
 def min_max_db(pdps: np.ndarray) -> tuple[float, float]:
@@ -96,8 +102,8 @@ def train_networks(
         for name, curve in trained.curves.items()
     }
     shorter = f", shorter than the paper's {PAPER_EPOCHS:,}" if epochs < PAPER_EPOCHS else ""
-    before = f"{source.facts['summary']} Then trained" if source else "Trained"
-    summary = f"{before} on {len(rows):,} profiles for {epochs:,} epochs{shorter}."
+    verb, kind = "Fine-tuned" if source else "Trained", "TR 38.901 " if method == "gan" else ""
+    summary = f"{verb} on {len(rows):,} {kind}profiles for {epochs:,} epochs{shorter}."
     facts = {"levels_db": min_max_db(profiles.pdps), "summary": summary}
     return Fitted(Model(method, {"generator": end.generator, "critic": end.critic}, facts), curves)
 

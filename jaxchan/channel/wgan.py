@@ -21,13 +21,15 @@ _TINY = 1e-12  # Keeps the norm of a zero gradient differentiable.
 
 
 class Mlp(nn.Module):
-    """Dense layers with leaky ReLU between them, initialised as in PyTorch."""
+    """Dense layers with leaky ReLU between them."""
 
     widths: tuple[int, ...]
+    variance: float = 1 / 3
+    """Of the initial weights, times their number of inputs. PyTorch has 1/3, and He 2."""
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        initial = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
+        initial = nn.initializers.variance_scaling(self.variance, "fan_in", "uniform")
         for index, width in enumerate(self.widths):
             x = nn.Dense(width, kernel_init=initial)(nn.leaky_relu(x, SLOPE) if index else x)
         return x

@@ -1,6 +1,9 @@
 """`tgan-paper`: the paper's T-GAN. Both networks of `gan` are fine-tuned on the measurements."""
 
+from collections.abc import Sequence
+
 import jax
+import numpy as np
 
 from jaxchan.channel.generators.gan import fit as pretrain
 from jaxchan.channel.paper_gan import PaperSettings, min_max_db, sample, scale, train_networks
@@ -8,7 +11,7 @@ from jaxchan.channel.profiles import Profiles
 from jaxchan.training.model import Fitted, Model
 from jaxchan.training.monitor import SILENT, Monitor
 
-__all__ = ["fit", "pretrain", "sample"]
+__all__ = ["fit", "fit_folds", "pretrain", "sample"]
 
 
 def fit(
@@ -26,3 +29,23 @@ def fit(
         ).model
     rows, epochs = scale(profiles.pdps, min_max_db(profiles.pdps)), settings.finetune_epochs
     return train_networks(key, "tgan-paper", rows, profiles, settings, epochs, source, monitor)
+
+
+def fit_folds(
+    key: jax.Array,
+    profiles: Profiles,
+    folds: Sequence[np.ndarray],
+    settings: PaperSettings,
+    source: Model | None = None,
+    monitor: Monitor = SILENT,
+) -> list[Fitted]:
+    """A fit on all profiles, then one without each fold.
+
+    A source pre-trained on the statistics of these profiles has seen every fold, so the folds
+    pre-train again.
+    """
+    unseen = None if source and source.facts.get("prior_from") == profiles.fingerprint else source
+    return [fit(key, profiles, settings, source, monitor)] + [
+        fit(key, profiles.take(~held), settings, unseen, monitor.within(f"fold {number}"))
+        for number, held in enumerate(folds, 1)
+    ]

@@ -1,0 +1,160 @@
+"""`jaxchan channel simulate`, `fit`, `sample` and `study`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from jaxchan.cli.apps import channel
+from jaxchan.cli.options import Config, OutFolder, Overwrite, Seed, Source
+from jaxchan.cli.output import show_report
+from jaxchan.cli.reading import with_reading
+
+_FILES = "Sweeps or profiles: files, folders or globs."
+_METHODS = "auto, statistical, tgan, tgan-paper, gan, gan-scratch, tr38901 or replay."
+_SCENARIOS = (
+    "corridor (geometric, the default), thz-corridor, tdl-a to tdl-e, or of TR 38.901: inh, inf, "
+    "umi, uma or rma with -los or -nlos, the last three also with -o2i."
+)
+
+Count = Annotated[int, Option("-n", metavar="N", help="How many profiles.")]
+OutFile = Annotated[Path, Option("--out", metavar="FILE", help="An .npz, .mat or .csv file.")]
+Responses = Annotated[bool, Option("--responses", help="Add complex impulse responses.")]
+Paths = Annotated[bool, Option("--paths", help="Add path gains and delays, as Sionna's a and tau.")]
+
+
+@channel.command()
+@with_reading
+def fit(
+    files: Annotated[list[Path], Argument(metavar="FILE...", help=_FILES)],
+    out: OutFolder,
+    reading: dict[str, Any],
+    method: Annotated[str | None, Option(metavar="NAME", help=_METHODS)] = None,
+    source: Source = None,
+    config: Config = None,
+    seed: Seed = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Fit a model, and test it on held-out positions."""
+    from jaxchan.workflows.channel_fit import fit_channel
+
+    result = fit_channel(
+        files,
+        out,
+        config=config,
+        reading=reading,
+        method=method,
+        seed=seed,
+        source=source,
+        overwrite=overwrite,
+    )
+    show_report(result.report, out)
+
+
+@channel.command()
+def sample(
+    model: Annotated[Path, Argument(metavar="DIR", help="The folder of a fit.")],
+    out: OutFile,
+    n: Count = 1000,
+    distance_m: Annotated[
+        float | None, Option("--distance", metavar="METRES", help="Draw at this distance.")
+    ] = None,
+    label: Annotated[str | None, Option(metavar="NAME", help="Draw with this label.")] = None,
+    responses: Responses = False,
+    paths: Paths = False,
+    seed: Seed = None,
+) -> None:
+    """Draw new profiles from a model."""
+    from jaxchan.workflows.channel_sample import sample_channel
+
+    sample_channel(
+        model,
+        n,
+        out,
+        seed=seed,
+        distance_m=distance_m,
+        label=label,
+        responses=responses,
+        paths=paths,
+    )
+    print(f"Wrote {n:,} drawn profiles to {out}.")
+
+
+@channel.command()
+@with_reading
+def study(
+    out: OutFolder,
+    reading: dict[str, Any],
+    files: Annotated[
+        list[Path] | None, Argument(metavar="[FILE...]", help=f"{_FILES} None: a simulation.")
+    ] = None,
+    methods: Annotated[
+        list[str] | None, Option("--method", metavar="NAME", help="Only this one. Repeatable.")
+    ] = None,
+    config: Config = None,
+    seed: Seed = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Compare every method on held-out positions."""
+    from jaxchan.workflows.channel_study import study_channel
+
+    result = study_channel(
+        files or None,
+        out,
+        config=config,
+        reading=reading,
+        methods=methods or None,
+        seed=seed,
+        overwrite=overwrite,
+    )
+    show_report(result.report, out)
+
+
+@channel.command()
+def simulate(
+    out: OutFile,
+    scenario: Annotated[str | None, Option(metavar="NAME", help=_SCENARIOS)] = None,
+    n: Count = 1000,
+    carrier_hz: Annotated[
+        float | None, Option("--carrier", metavar="HZ", help="The centre of the band.")
+    ] = None,
+    taps: Annotated[int | None, Option(metavar="N", help="Points in the sweep (401).")] = None,
+    delay_step_s: Annotated[
+        float | None, Option("--delay-step", metavar="SECONDS", help="One over the bandwidth.")
+    ] = None,
+    window: Annotated[
+        str | None, Option(metavar="NAME", help="hann (the default), hamming, blackman or none.")
+    ] = None,
+    noise_db: Annotated[
+        float | None, Option("--noise-db", metavar="DB", help="The noise power on a tap.")
+    ] = None,
+    delay_spread_s: Annotated[
+        float | None, Option("--delay-spread", metavar="SECONDS", help="Of a TDL model (30e-9).")
+    ] = None,
+    responses: Responses = False,
+    paths: Paths = False,
+    config: Config = None,
+    seed: Seed = None,
+) -> None:
+    """Simulate a corridor, TR 38.901 or a TDL model."""
+    from jaxchan.workflows.channel_simulate import simulate_channel
+
+    simulation = {
+        "carrier_hz": carrier_hz,
+        "taps": taps,
+        "delay_step_s": delay_step_s,
+        "window": window,
+        "noise_db": noise_db,
+        "delay_spread_s": delay_spread_s,
+    }
+    shared = simulate_channel(
+        scenario,
+        n,
+        out,
+        config=config,
+        simulation=simulation,
+        seed=seed,
+        responses=responses,
+        paths=paths,
+    )
+    print(f"Wrote {n:,} simulated profiles, {shared['delay_step_s'] * 1e9:.4g} ns a tap, to {out}.")

@@ -1,0 +1,83 @@
+"""The config of the channel commands: one table for each method, and for what is read or run."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
+
+from jaxchan.channel.folds import FOLDS
+from jaxchan.channel.generators.registry import GENERATORS, generator
+from jaxchan.channel.generators.statistical import StatisticalSettings
+from jaxchan.channel.generators.tgan import TganSettings
+from jaxchan.channel.generators.tr38901 import Tr38901Settings
+from jaxchan.channel.paper_gan import PaperSettings
+from jaxchan.channel.profiles import MIN_POSITIONS, Profiles
+from jaxchan.channel.simulation import Simulation
+from jaxchan.files.config import merged, read_config
+from jaxchan.files.profiles import Paths, read_profiles
+from jaxchan.files.reading import Reading
+from jaxchan.settings import Settings
+
+Data = Profiles | Paths
+"""A record, or files, folders and globs."""
+
+
+def _known(name: str) -> str:
+    generator(name)
+    return name
+
+
+MethodName = Annotated[str, AfterValidator(_known)]
+
+
+class StudySettings(Settings):
+    """What `channel study` compares, and on which positions."""
+
+    methods: tuple[MethodName, ...] = Field(tuple(GENERATORS), min_length=1)
+    positions: int | None = Field(None, ge=MIN_POSITIONS, le=100_000)
+    """Fitted on; the others are held out. By default two thirds, or 21 of a simulation."""
+    simulated_held_out: int = Field(200, ge=3, le=10_000)
+    draws: int = Field(1000, ge=100, le=10_000)
+
+
+class ChannelConfig(Settings):
+    """All that a channel command's result depends on, besides its input."""
+
+    method: MethodName = "auto"
+    seed: int = Field(0, ge=0, lt=2**32)
+    folds: int = Field(FOLDS, ge=2, le=50)
+    """Of the cross-validation behind the evidence of `channel fit`."""
+    input: Reading = Reading()
+    simulation: Simulation = Simulation()
+    study: StudySettings = StudySettings()
+    tr38901: Tr38901Settings = Tr38901Settings()
+    paper: PaperSettings = PaperSettings()
+    statistical: StatisticalSettings = StatisticalSettings()
+    tgan: TganSettings = TganSettings()
+
+    def settings(self, method: str) -> Settings:
+        """The table of a method."""
+        section = generator(method).section
+        return getattr(self, section) if section else Settings()
+
+
+Config = ChannelConfig | Mapping[str, Any] | str | Path | None
+"""Settings, a TOML file, or the tables of one."""
+
+
+def resolve(config: Config, **overrides: Any) -> ChannelConfig:
+    """The config with a caller's options on top. None overrides nothing."""
+    if isinstance(config, Mapping):
+        config = merged(ChannelConfig(), config, "The config")
+    elif not isinstance(config, ChannelConfig):
+        config = read_config(config, ChannelConfig)
+    return merged(config, overrides, "The options")
+
+
+def load_profiles(data: Data, config: ChannelConfig) -> Profiles:
+    """Profiles that a model can be fitted to."""
+    if not isinstance(data, Profiles):
+        data = read_profiles(data, config.input)
+    data.check_fittable()
+    return data

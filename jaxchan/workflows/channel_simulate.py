@@ -1,0 +1,50 @@
+"""`jaxchan channel simulate`."""
+
+import functools
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from jaxchan.channel.simulation import simulate
+from jaxchan.workflows.channel_config import Config, resolve
+from jaxchan.workflows.channel_export import export
+
+
+def simulate_channel(
+    scenario: str | None,
+    n: int,
+    out: str | Path | None = None,
+    *,
+    config: Config = None,
+    simulation: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+    responses: bool = False,
+    paths: bool = False,
+) -> dict[str, Any]:
+    """Simulate `n` channels of a scenario, as a sounder would measure them.
+
+    Args:
+        scenario: One of `channel.simulation.SCENARIOS`, or None for the config's.
+        out: An NPZ, MAT or CSV file. Without it the arrays are returned.
+        simulation: Keys of the config's `[simulation]`, which they override.
+        responses: Add the complex `impulse_responses`.
+        paths: Add the gains `a` and the delays `tau`, shaped as Sionna has them.
+
+    Returns:
+        The content of a profile file by name: without the arrays if they went to `out`.
+    """
+    config = resolve(config, seed=seed, simulation={**(simulation or {}), "scenario": scenario})
+    sounder = config.simulation.sounder
+    return export(
+        functools.partial(simulate, simulation=config.simulation),
+        jax.random.key(config.seed),
+        n,
+        out,
+        taps=sounder.taps,
+        delay_step_s=sounder.delay_step_s,
+        window=sounder.window,
+        responses=responses,
+        paths=paths,
+    )
