@@ -17,6 +17,7 @@ from jaxchan.training.monitor import SILENT, Monitor
 
 CONFIDENCE = 0.9
 
+_COPY_NOVELTY = 0.5
 _DRAWS, _RESAMPLES = 512, 100
 _CURVE_SIZES, _CURVE_SPLITS, _CURVE_PROFILES = 4, 5, 512
 
@@ -124,10 +125,7 @@ def _weigh(key: jax.Array, referees: Sequence[Referee], drawn: Sequence[np.ndarr
             rows.append(
                 Row(name, subject, value, low if name == "energy_db" else max(low, 0), high)
             )
-    model_db, replay_db = (
-        np.concatenate([fold.energy_db for fold in subjects[name]]) for name in ("model", "replay")
-    )
-    return Evidence(rows, *_verdict(model_db, replay_db), positions, len(referees))
+    return Evidence(rows, *_verdict(subjects["model"], subjects["replay"]), positions, len(drawn))
 
 
 def _bootstrap(key: jax.Array, folds: Sequence[Comparison]) -> tuple[np.ndarray, np.ndarray]:
@@ -146,8 +144,11 @@ def _bootstrap(key: jax.Array, folds: Sequence[Comparison]) -> tuple[np.ndarray,
     return pooled(np.arange(sizes.sum())), np.std([pooled(picked) for picked in resamples], 0)
 
 
-def _verdict(model_db: np.ndarray, replay_db: np.ndarray) -> tuple[str, bool]:
-    """From the paired gain in energy distance at each held-out position."""
+def _verdict(model: Sequence[Comparison], replay: Sequence[Comparison]) -> tuple[str, bool]:
+    """From the paired gain in energy distance at each held-out position. Copies never win."""
+    model_db, replay_db = (
+        np.concatenate([f.energy_db for f in folds]) for folds in (model, replay)
+    )
     gains_db, n = replay_db - model_db, len(model_db)
     gain_db, low, high = _interval(gains_db.mean(), gains_db.std() / np.sqrt(max(n - 1, 1)), n)
     figures = (
@@ -155,6 +156,8 @@ def _verdict(model_db: np.ndarray, replay_db: np.ndarray) -> tuple[str, bool]:
         f"{replay_db.mean():.2f} dB (gain {gain_db:.2f} dB, {CONFIDENCE:.0%} interval "
         f"{low:.2f} to {high:.2f})"
     )
+    if np.mean([fold.scores().novelty for fold in model]) < _COPY_NOVELTY:
+        return f"The model copies the measurements, so it cannot beat replay: {figures}.", False
     if low > 0 and n > 1:
         return f"The model beats replaying the measurements: {figures}.", True
     if high < 0:

@@ -60,6 +60,7 @@ class Comparison(NamedTuple):
     """Of each held-out profile, from zero."""
     energy_db: np.ndarray
     """Each held-out position's part in the energy distance, which is their mean."""
+    typical_spread_taps: float
 
     def scores(self, positions: np.ndarray | None = None) -> Scores:
         """On all held-out positions, or on these, each as often as it is named."""
@@ -72,7 +73,7 @@ class Comparison(NamedTuple):
         return Scores(
             energy_db=float(np.average(self.energy_db, weights=counts)),
             mean_rmse_db=float(np.sqrt(np.mean((self.drawn_mean_db - held.rows_db.mean(0)) ** 2))),
-            delay_spread_error=_ratio(spread_error, held.spread_taps.mean()),
+            delay_spread_error=_ratio(spread_error, self.typical_spread_taps),
             k_factor_error_db=_wasserstein(drawn.k_factor_db, held.k_factor_db),
             novelty=_ratio(np.median(drawn.nearest_db), np.median(held.nearest_db)),
             roughness=_ratio(drawn.change_db.mean(), held.change_db.mean()),
@@ -99,6 +100,7 @@ class Referee:
         own = to_peers.min(1)  # Nothing is nearer to a position than itself.
         others = (to_peers.sum(1) - own) / max(peers.positions - 1, 1)
         self._real_db = 2 * others - _off_diagonal_mean(between)
+        self._spread_taps = delay_spread_taps(peers.pdps).mean()
 
     def drawn(self, pdps: np.ndarray) -> Comparison:
         """For independent draws from a model."""
@@ -123,7 +125,8 @@ class Referee:
     def _compare(self, drawn: Traits, within_db: float) -> Comparison:
         across_db = distances(self._held.rows_db, drawn.rows_db).mean(1)
         energy_db = 2 * by_position(across_db, self._position) - within_db - self._real_db
-        return Comparison(drawn, drawn.rows_db.mean(0), self._held, self._position, energy_db)
+        mean_db = drawn.rows_db.mean(0)
+        return Comparison(drawn, mean_db, self._held, self._position, energy_db, self._spread_taps)
 
     def _traits(self, pdps: np.ndarray) -> Traits:
         rows_db = decibels(pdps, self._floor)

@@ -14,7 +14,7 @@ from jaxchan.training.model import Model
 DrawRows = Callable[[np.random.Generator, dict[str, Any], Places], np.ndarray]
 """From a method's own parameters to aligned rows in dB, one for each place."""
 
-_TRIAL_DRAWS = 1024
+TRIAL_DRAWS = 1024
 
 
 def assemble(
@@ -23,9 +23,10 @@ def assemble(
     aligned: Aligned,
     own: dict[str, Any],
     draw_rows: DrawRows,
+    trials: int = TRIAL_DRAWS,
 ) -> Model:
     """Calibrate the method's draws, and keep all that `draw` needs."""
-    places = draw_places(rng, aligned.alignment, _TRIAL_DRAWS)
+    places = draw_places(rng, aligned.alignment, trials)
     trial_db = unalign(aligned.alignment, places, draw_rows(rng, own, places))
     params = {
         "own": own,
