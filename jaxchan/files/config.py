@@ -10,11 +10,16 @@ from typing import Any, TypeVar, get_args
 import pydantic
 
 from jaxchan.errors import InputError
+from jaxchan.files.reading import Reading
 from jaxchan.settings import Settings
 
 S = TypeVar("S", bound=Settings)
 
 _LARGEST_BYTES = 16 << 20
+
+
+class _Input(Settings):
+    input: Reading = Reading()
 
 
 def read_config(path: str | Path | None, cls: type[S]) -> S:
@@ -26,6 +31,15 @@ def read_config(path: str | Path | None, cls: type[S]) -> S:
         return cls()
     values = _overlay(cls.model_construct(), read_toml(path), Path(path).absolute().parent)
     return parse(cls, values, str(path))
+
+
+def read_input(path: str | Path | None, overrides: Mapping[str, Any]) -> Reading:
+    """The `[input]` table of a config, whatever else that holds, with `overrides` on top."""
+    if path is None:
+        return Reading(**overrides)
+    values = {"input": read_toml(path).get("input", {})}
+    config = parse(_Input, _overlay(_Input(), values, Path(path).absolute().parent), str(path))
+    return dataclasses.replace(config.input, **overrides)
 
 
 def merged(settings: S, overrides: Mapping[str, Any], origin: str) -> S:

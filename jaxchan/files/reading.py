@@ -3,6 +3,8 @@
 This is a plain dataclass, so that `--help` lists the options without importing pydantic.
 """
 
+# ruff: noqa: RUF009 - `_option` is `dataclasses.field`.
+
 import math
 import re
 from dataclasses import dataclass, field
@@ -58,6 +60,7 @@ class Reading:
     positions: Path | None = _option(
         "--positions", "FILE", "A table of file, position, distance_m and label."
     )
+    label_from: str | None = _option("--label-from", "NAME", "The variable that labels profiles.")
     combine: str | None = _option(
         "--combine", ("sum", "max", "mean"), "Make one profile of a position's directional scan."
     )

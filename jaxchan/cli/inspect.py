@@ -1,0 +1,134 @@
+"""`channel inspect`, `link inspect` and `link draft`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from jaxchan.cli.apps import channel, link
+from jaxchan.cli.options import Config, Json
+from jaxchan.cli.output import show_json, show_table
+from jaxchan.cli.reading import with_reading
+
+Plot = Annotated[
+    Path | None, Option("--plot", metavar="FILE", help="Draw what was read, as PNG, PDF or SVG.")
+]
+Dtype = Annotated[
+    str | None, Option("--dtype", metavar="TYPE", help="Of raw samples: int16, complex64, ci16...")
+]
+
+_MOST_ROWS = 30
+
+
+@channel.command("inspect")
+@with_reading
+def channel_inspect(
+    files: Annotated[list[str], Argument(metavar="FILE...", help="Files, folders or globs.")],
+    reading: dict[str, Any],
+    config: Config = None,
+    json: Json = False,
+    plot: Plot = None,
+) -> None:
+    """Show what is read from sweeps or profiles, and how."""
+    from jaxchan.files.config import read_input
+    from jaxchan.workflows.inspect import inspect_channel
+
+    found = inspect_channel(files, read_input(config, reading), plot)
+    if json:
+        return show_json(found)
+    columns = ("file", "format", "name", "kind", "profiles", "grid")
+    _show("Read", columns, [[trace[column] for column in columns] for trace in found["traces"]])
+    others = dict.fromkeys(name for trace in found["traces"] for name in trace["others"])
+    figures = zip(
+        found["peak_delay_s"], found["peak_power_db"], found["rms_delay_spread_s"], strict=True
+    )
+    _show(
+        "Profiles" + " (simulated)" * found["simulated"],
+        ("profile", "peak delay (ns)", "peak power (dB)", "RMS delay spread (ns)"),
+        [[n, delay * 1e9, db, spread * 1e9] for n, (delay, db, spread) in enumerate(figures, 1)],
+    )
+    window = f", window {found['window']}" if found["window"] else ""
+    print(
+        f"Profiles: {found['profiles']:,}, positions: {found['positions']:,}, "
+        f"taps: {found['taps']:,} of {found['delay_step_s'] * 1e9:.5g} ns{window}.",
+        *([f"Not used: {', '.join(list(others)[:_MOST_ROWS])}."] if others else []),
+        *found["notes"],
+        sep="\n",
+    )
+    return None
+
+
+@link.command("inspect")
+def link_inspect(
+    file: Annotated[str, Argument(metavar="FILE", help="A capture, FILE:VARIABLE or a link file.")],
+    dtype: Dtype = None,
+    sample_rate: Annotated[
+        float | None, Option(metavar="HZ", help="The sample rate, in place of the file's.")
+    ] = None,
+    json: Json = False,
+    plot: Plot = None,
+) -> None:
+    """List the traces of a capture, with their lengths and sample rates."""
+    from jaxchan.workflows.inspect import inspect_link
+
+    found = inspect_link(file, dtype, sample_rate, plot)
+    if json:
+        return show_json(found)
+    columns = ("name", "samples", "sample_rate_hz", "rate_from", "type", "min", "max", "rms")
+    rows = [[trace[column] for column in columns] for trace in found["traces"]]
+    _show(f"{found['file']}: {found['format']}", columns, rows)
+    for note in found["notes"]:
+        print(note)
+    return None
+
+
+@link.command("draft")
+def link_draft(
+    folder: Annotated[Path, Argument(help="The captures and the symbols that were sent.")],
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="The link file; FOLDER/link.toml if left out.")
+    ] = None,
+    tx: Annotated[
+        str | None, Option(metavar="FILE", help="The sent symbols, if all captures share them.")
+    ] = None,
+    trace: Annotated[
+        str | None, Option(metavar="NAME", help="The trace of each capture, such as CH1.")
+    ] = None,
+    dtype: Dtype = None,
+    modulation: Annotated[str | None, Option(metavar="cap|baseband")] = None,
+    constellation: Annotated[str | None, Option(metavar="NAME", help="Such as qam64.")] = None,
+    samples_per_symbol: Annotated[
+        float | None, Option(metavar="N", help="At the transmitter.")
+    ] = None,
+    symbol_rate: Annotated[float | None, Option(metavar="HZ")] = None,
+    rolloff: Annotated[float | None, Option(metavar="X", help="Of the CAP filters.")] = None,
+    carrier: Annotated[float | None, Option(metavar="X", help="CAP's, in symbol rates.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the link file.")] = False,
+) -> None:
+    """Draft a link file from a folder of captures."""
+    from jaxchan.workflows.draft import draft_link
+
+    signal = {
+        "modulation": modulation,
+        "constellation": constellation,
+        "samples_per_symbol": samples_per_symbol,
+        "symbol_rate_hz": symbol_rate,
+        "rolloff": rolloff,
+        "carrier": carrier,
+    }
+    draft = draft_link(
+        folder, out, signal=signal, tx=tx, trace=trace, dtype=dtype, overwrite=overwrite
+    )
+    columns = ("name", "drive", "rx", "tx")
+    _show("Captures", columns, [[entry.get(key) for key in columns] for entry in draft.captures])
+    print(*draft.notes, f"Wrote {draft.path}.", sep="\n")
+    if draft.open_keys:
+        print(f"Fill in what the files do not tell: {', '.join(draft.open_keys)}.")
+
+
+def _show(title: str, columns: tuple[str, ...], rows: list[list[Any]]) -> None:
+    from jaxchan.report.content import Table
+
+    more = len(rows) - _MOST_ROWS
+    note = f"{more:,} more are left out here; --json has them all." if more > 0 else ""
+    show_table(Table(title, columns, rows[:_MOST_ROWS], note))

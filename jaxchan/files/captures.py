@@ -1,0 +1,159 @@
+"""Recordings in time: which arrays of a file are traces, and at what rate they were sampled."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxchan.errors import InputError
+from jaxchan.files.components import join_components
+from jaxchan.files.contents import Contents
+from jaxchan.files.formats.raw import release
+from jaxchan.files.load import load
+from jaxchan.files.names import closeness, listed, matching
+from jaxchan.files.time_axis import Timing, is_time_axis, read_timing
+
+_MOST_CHANNELS = 4096
+_BLOCK = 1 << 20
+
+
+class Trace(NamedTuple):
+    """One channel of a recording."""
+
+    name: str
+    samples: np.ndarray
+    """Real or complex, in the file's own type. Those of NPY, raw and SigMF stay on disk."""
+    sample_rate_hz: float | None = None
+    origin: str = ""
+    rate_from: str = ""
+    """Where the file gives the rate."""
+
+    def at_rate(self, sample_rate_hz: float | None) -> "Trace":
+        """The trace with a rate that the user gives, if any, in place of the file's."""
+        if sample_rate_hz is None:
+            return self
+        if not 0 < sample_rate_hz < np.inf:
+            raise InputError(f"The sample rate must be above zero, not {sample_rate_hz:g} Hz.")
+        return self._replace(sample_rate_hz=sample_rate_hz, rate_from="the user")
+
+
+def read_capture(
+    spec: str | Path, dtype: str | None = None, sample_rate_hz: float | None = None
+) -> Trace:
+    """The one trace that `file`, `file:variable` or, for I and Q, `file:first,second` names.
+
+    `dtype` is the type of a raw file's samples. `sample_rate_hz` overrides the file's rate.
+    """
+    path, wanted = split_spec(spec)
+    return pick_trace(load(path, dtype), wanted, usual="rx").at_rate(sample_rate_hz)
+
+
+def split_spec(spec: str | Path) -> tuple[Path, str | None]:
+    """The file and the variable of `file:variable`. Either may hold colons of its own."""
+    text = str(spec)
+    for end in [len(text), *(index for index, sign in enumerate(text) if sign == ":")]:
+        if os.path.isfile(text[:end]):  # noqa: PTH113 - Path raises on a name that is too long.
+            return Path(text[:end]), text[end + 1 :].strip() or None
+    return Path(text), None
+
+
+def pick_trace(contents: Contents, wanted: str | None, usual: str) -> Trace:
+    """The trace that is `wanted`, or else the only one, or else the one named `usual`."""
+    traces = {trace.name: trace for trace in find_traces(contents)}
+    if wanted and "," in wanted and wanted not in traces:
+        traces = {trace.name: trace for trace in find_traces(contents, join=False)}
+        i, q = (_only(contents, traces, name.strip()) for name in wanted.split(",", 1))
+        if len(i.samples) != len(q.samples) or "c" in i.samples.dtype.kind + q.samples.dtype.kind:
+            raise InputError(f"{contents.path}: I and Q must be real and of one length: {wanted}.")
+        trace = i._replace(name=wanted, samples=i.samples + 1j * q.samples)
+    elif wanted:
+        if not matching(wanted, traces):
+            traces |= {trace.name: trace for trace in find_traces(contents, join=False)}
+        trace = _only(contents, traces, wanted)
+    else:
+        names = [name for name in traces if name.lower() == usual] or list(traces)
+        trace = _only_one(contents, [traces[name] for name in names])
+    check_finite(trace)
+    return trace
+
+
+def find_traces(contents: Contents, join: bool = True) -> list[Trace]:
+    """Every trace of a file. With `join`, arrays that are named as I and Q make one."""
+    rows = dict(_vectors(contents))
+    axes = {name: row for name, row in rows.items() if is_time_axis(contents, name, rows)}
+    signals = {name: row for name, row in rows.items() if name not in axes}
+    timings: dict[str, Timing] = {}
+    traces = []
+    for name, samples in (join_components(contents, signals) if join else signals).items():
+        fitting = [axis for axis in axes if len(axes[axis]) == len(samples)]
+        for axis in set(fitting) - set(timings):
+            timings[axis] = read_timing(contents, axis, axes[axis])
+        timed = [axis for axis in fitting if timings[axis].step_s] or fitting
+        axis = max(timed, key=lambda axis: closeness(axis, name), default="")
+        step_s, segments = timings.get(axis, Timing())
+        rate_from = f"the span of '{axis}'" if step_s else ""
+        if not step_s and (step_s := contents.stated_step_s(name)):
+            rate_from = "the file's settings"
+        rate_hz = float(f"{1 / step_s:.10g}") if step_s else None
+        for number, part in enumerate(np.split(_in_volts(contents, name, samples), segments), 1):
+            title = f"{name} segment {number}" if segments > 1 else name
+            traces.append(Trace(title, part, rate_hz, str(contents.path), rate_from))
+    if not traces:
+        raise InputError(f"{contents.path} holds no trace: no row or column of samples.")
+    return traces
+
+
+def check_finite(trace: Trace) -> None:
+    """Refuse NaN and infinity, without holding a memory-mapped trace in memory."""
+    for start, block in blocks(trace.samples) if trace.samples.dtype.kind in "fc" else ():
+        if not (finite := np.isfinite(block)).all():
+            raise InputError(
+                f"{trace.origin}: sample {start + finite.argmin() + 1:,} of '{trace.name}' is NaN "
+                "or infinite. Record it again, or check the type if the file is raw."
+            )
+
+
+def blocks(samples: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """The start and the samples of each block, whose memory is given back after its use."""
+    for start in range(0, len(samples), _BLOCK):
+        yield start, samples[start : start + _BLOCK]
+        release(samples)
+
+
+def _vectors(contents: Contents) -> Iterator[tuple[str, np.ndarray]]:
+    """Each array as one vector, or as several that are numbered across its shorter axis."""
+    arrays = contents.numbers
+    if contents.is_table and len(arrays) > max(map(len, arrays.values())):
+        arrays = {"row": np.array(list(arrays.values()))}
+    for name, array in arrays.items():
+        array = np.atleast_1d(array.squeeze())
+        if array.ndim == 1:
+            yield name, array
+        elif array.ndim == 2 and min(array.shape) < min(max(array.shape), _MOST_CHANNELS):
+            channels = array if len(array) < array.shape[1] else array.T
+            yield from ((f"{name}[{number}]", row) for number, row in enumerate(channels, 1))
+
+
+def _in_volts(contents: Contents, name: str, samples: np.ndarray) -> np.ndarray:
+    """ADC codes scaled as the file says."""
+    gain = contents.quantity({"yinc", "yincrement"}, name)
+    if samples.dtype.kind not in "iu" or not gain:
+        return samples
+    offset = contents.quantity({"yorg", "yorigin"}, name) or 0
+    return samples.astype(np.float32) * np.float32(gain) + np.float32(offset)
+
+
+def _only(contents: Contents, traces: dict[str, Trace], wanted: str) -> Trace:
+    return _only_one(contents, [traces[name] for name in contents.pick(wanted, traces)])
+
+
+def _only_one(contents: Contents, traces: list[Trace]) -> Trace:
+    if len(traces) > 1:
+        file, first, second = contents.path.name, traces[0].name, traces[1].name
+        raise InputError(
+            f"{contents.path} holds {len(traces)} traces: {listed(t.name for t in traces)}. Name "
+            f'one, as in "{file}:{first}", or I and Q, as in "{file}:{first},{second}".'
+        )
+    return traces[0]

@@ -1,0 +1,138 @@
+"""Link files: the TOML that describes a signal and names its captures."""
+
+import functools
+import re
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+from pydantic import Field, PositiveFloat
+
+from jaxchan.errors import InputError
+from jaxchan.files.atomic import safe_name, whole_file
+from jaxchan.files.captures import pick_trace, split_spec
+from jaxchan.files.config import parse, read_toml
+from jaxchan.files.contents import Contents
+from jaxchan.files.export import write_samples
+from jaxchan.files.load import load
+from jaxchan.files.symbols import Kind, pick_symbols, read_constellation
+from jaxchan.link.records import Capture, Link, Signal
+from jaxchan.settings import Settings
+
+
+class Entry(Settings):
+    """One `[[capture]]` table."""
+
+    name: str | None = Field(None, coerce_numbers_to_str=True)
+    drive: float | None = None
+    rx: str = Field(min_length=1)
+    tx: str = Field(min_length=1)
+    tx_kind: Kind | None = None
+    dtype: str | None = None
+    tx_dtype: str | None = None
+    sample_rate_hz: PositiveFloat | None = None
+
+    @property
+    def title(self) -> str:
+        """The capture's name, fit for a folder. Without one it is called after its file."""
+        file, _, variable = Path(self.rx).name.partition(":")
+        return safe_name(self.name or " ".join([Path(file).stem, variable]))
+
+
+class LinkFile(Settings):
+    """A link file's tables, before the files that they name are read."""
+
+    signal: Signal
+    capture: tuple[Entry, ...] = Field(min_length=1)
+    simulated: bool = False
+
+
+def read_link(path: str | Path) -> Link:
+    """Read a link file and every capture that it names."""
+    link, failures = read_link_leniently(path)
+    for failure in failures.values():
+        raise failure
+    return link
+
+
+def read_link_leniently(path: str | Path) -> tuple[Link, dict[str, InputError]]:
+    """The captures that can be read, and the error of each other one by its name."""
+    path = Path(path)
+    tables = _read_tables(path)
+    load_once = functools.lru_cache(maxsize=2)(load)
+    captures, failures = [], {}
+    for entry in tables.capture:
+        try:
+            captures.append(_read_capture(entry, tables.signal, path.parent, load_once))
+        except InputError as error:
+            failures[entry.title] = InputError(f"Capture '{entry.title}' of {path}: {error}")
+    if not captures:
+        raise next(iter(failures.values()))
+    return Link(tables.signal, tuple(captures), tables.simulated), failures
+
+
+def link_files(path: str | Path) -> list[Path]:
+    """The link file and every file that it names."""
+    path = Path(path)
+    tables = _read_tables(path)
+    specs = [spec for entry in tables.capture for spec in (entry.rx, entry.tx)]
+    files = (split_spec(path.parent / spec)[0] for spec in (tables.signal.constellation, *specs))
+    return [path, *dict.fromkeys(file for file in files if file.is_file())]
+
+
+def write_link(folder: str | Path, link: Link) -> Path:
+    """Write the captures as NPY and, last, the `link.toml` that names them."""
+    folder = Path(folder)
+    entries = []
+    for capture in link.captures:
+        name = safe_name(capture.name)
+        entry = Entry(
+            name=name,
+            drive=capture.drive,
+            rx=f"rx_{name}.npy",
+            tx=f"tx_{name}.npy",
+            sample_rate_hz=capture.sample_rate_hz,
+        )
+        write_samples(folder / entry.rx, capture.rx)
+        write_samples(folder / entry.tx, capture.tx)
+        entries.append(entry.model_dump(exclude_none=True))
+    tables: dict[str, Any] = {"signal": link.signal.model_dump(exclude_none=True)}
+    text = tomli_w.dumps({"simulated": True} | tables if link.simulated else tables)
+    text += "".join(f"\n[[capture]]\n{tomli_w.dumps(entry)}" for entry in entries)
+    with whole_file(folder / "link.toml") as draft:
+        draft.write_text(text, encoding="utf-8")
+    return folder / "link.toml"
+
+
+def _read_tables(path: Path) -> LinkFile:
+    if path.is_dir() or path.suffix.lower() in (".csv", ".mat", ".npy", ".npz"):
+        raise InputError(
+            f"{path} is not a link file. `jaxchan link draft FOLDER` writes one for your captures."
+        )
+    values = read_toml(path)
+    signal = values.get("signal")
+    if isinstance(signal, dict) and "points" not in signal:
+        name = signal.get("constellation")
+        if isinstance(name, str) and re.search(r"\.\w", name):
+            signal["points"] = read_constellation(path.parent / name)
+    if isinstance(values.get("capture"), dict):
+        values["capture"] = [values["capture"]]
+    tables = parse(LinkFile, values, str(path))
+    name, count = Counter(entry.title.lower() for entry in tables.capture).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{path}: {count} captures are named '{name}'. Give each its own name.")
+    return tables
+
+
+def _read_capture(
+    entry: Entry, signal: Signal, folder: Path, load: Callable[[Path, str | None], Contents]
+) -> Capture:
+    file, wanted = split_spec(folder / entry.rx)
+    trace = pick_trace(load(file, entry.dtype), wanted, usual="rx")
+    file, wanted = split_spec(folder / entry.tx)
+    sent = load(file, entry.tx_dtype or entry.dtype)
+    symbols = pick_symbols(sent, wanted, signal.alphabet, entry.tx_kind)
+    rate_hz = entry.sample_rate_hz or trace.sample_rate_hz
+    return Capture(entry.title, trace.samples, symbols, entry.drive, rate_hz, trace.origin)

@@ -1,0 +1,81 @@
+"""Columns of time stamps: how to know one, and the sample interval behind its rounding."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxchan.errors import InputError
+from jaxchan.files.contents import Contents
+from jaxchan.files.names import INDEX_WORDS, TIME_WORDS, unit_of
+from jaxchan.files.reading import SECONDS
+
+_SAMPLED = 4096
+_LONGEST_BARE_STEP_S = 1e-2  # Beyond it, stamps with no unit may be in any.
+_PRINTED = 1e-4  # The relative rounding of a stamp with five digits.
+
+
+class Timing(NamedTuple):
+    """What a time axis tells of the traces beside it."""
+
+    step_s: float | None = None
+    segments: int = 1
+
+
+def is_time_axis(contents: Contents, name: str, rows: Mapping[str, np.ndarray]) -> bool:
+    """Whether a vector counts time or samples for another: by its name, or by its place."""
+    stamps, said = rows[name], contents.words(name)
+    if stamps.dtype.kind == "c" or len(stamps) < 2:
+        return False
+    is_first = re.search(r"\[1]$", name) or (contents.is_table and name == next(iter(rows)))
+    if not (is_first or said & {*TIME_WORDS, *INDEX_WORDS, *SECONDS, "x", "sample"}):
+        return False
+    if not any(len(row) == len(stamps) for other, row in rows.items() if other != name):
+        return False
+    is_named = contents.is_table and said & {"time", "timestamp"} and not said & {"v", "volt"}
+    start = np.diff(stamps[:_SAMPLED].astype(float))
+    rises = (start >= 0).mean() > 0.9 and len(np.unique(stamps[:_SAMPLED])) > len(start) / 16
+    return bool(is_named or (rises and (start > 0).mean() > 0.1 and len(stamps) > 4))
+
+
+def read_timing(contents: Contents, name: str, stamps: np.ndarray) -> Timing:
+    """The interval in seconds, unless the stamps only count, and how many segments they make."""
+    segments = _count_segments(contents, stamps)
+    step = _even_step(contents, name, stamps[: len(stamps) // segments])
+    unit = unit_of(contents.described(name), SECONDS)
+    is_count = step == 1 and unit in (None, 1)
+    if is_count or (unit is None and step > _LONGEST_BARE_STEP_S):
+        return Timing(None, segments)
+    return Timing(step * (unit or 1), segments)
+
+
+def _count_segments(contents: Contents, stamps: np.ndarray) -> int:
+    """As the file states, or as often as the stamps start again."""
+    size = int(contents.quantity({"segmentsize"}) or 0)
+    sampled = stamps[:: max(1, len(stamps) // _SAMPLED)]
+    if size < 2 and (sampled[1:] < sampled[:-1]).any():
+        restarts = np.flatnonzero(stamps[1:] < stamps[:-1]) + 1
+        if np.array_equal(restarts, np.arange(restarts[0], len(stamps), restarts[0])):
+            size = int(restarts[0])
+    return len(stamps) // size if size > 1 and len(stamps) % size == 0 else 1
+
+
+def _even_step(contents: Contents, name: str, stamps: np.ndarray) -> float:
+    """The slope of a line through the whole span, on which every stamp must lie."""
+    index = np.unique(np.linspace(0, len(stamps) - 1, _SAMPLED).round().astype(int))
+    times = stamps[index].astype(float) - float(stamps[0])
+    step = times[-1] / index[-1]
+    if np.isfinite(times).all() and step > 0:
+        ends = np.concatenate([np.diff(stamps[:_SAMPLED]), np.diff(stamps[-_SAMPLED:])])
+        jitter = min(np.quantile(np.abs(ends - step), 0.9), 16 * step)
+        rounding = 2 * jitter + _PRINTED * min(np.abs(stamps[index]).max(), times[-1]) * (
+            jitter > step / 1e3
+        )
+        if np.abs(times - step * index).max() <= step / 4 + rounding:
+            return float(f"{np.polyfit(index, times, 1)[0]:.12g}")
+    row = int(np.argmax(np.abs(np.diff(stamps.astype(float)) - step))) + 1
+    raise InputError(
+        f"{contents.place(row)}: '{name}' does not rise in even steps, so rows are missing or out "
+        "of order. Export the capture again."
+    )

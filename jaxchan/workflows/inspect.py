@@ -1,0 +1,144 @@
+"""What was read from a user's files, and how."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxchan.dsp.pdp import decibels, rms_delay_spread, threshold
+from jaxchan.errors import InputError
+from jaxchan.files.atomic import whole_file
+from jaxchan.files.captures import Trace, blocks, check_finite, find_traces, pick_trace, split_spec
+from jaxchan.files.links import read_link
+from jaxchan.files.load import load
+from jaxchan.files.profiles import Paths, describe_grid, survey
+from jaxchan.files.reading import Reading
+from jaxchan.report.content import Chart
+
+_PLOT_SUFFIXES = (".png", ".pdf", ".svg")
+_PROFILES_AT_ONCE = 8192
+
+
+def inspect_channel(
+    paths: Paths, reading: Reading | None = None, plot: str | Path | None = None
+) -> dict[str, Any]:
+    """Read sweeps or profiles as a fit would, and describe them. `plot` is an image to write.
+
+    Delay spreads are over the taps within 30 dB of the peak and 12 dB above the noise floor.
+    """
+    _check_plot(plot)
+    profiles, measurements, notes, first_delay_s = survey(paths, reading or Reading(), strict=False)
+    step_s = profiles.delay_step_s
+    parts = np.array_split(profiles.pdps, math.ceil(len(profiles) / _PROFILES_AT_ONCE))
+    spreads_s = np.concatenate([rms_delay_spread(threshold(part), step_s) for part in parts])
+    if plot:
+        from jaxchan.report.inputs import profiles_chart
+
+        _save(profiles_chart(profiles, first_delay_s), plot, profiles.simulated)
+    per_profile = {name: getattr(profiles, name) for name in ("position_id", "distance_m", "label")}
+    return {
+        "profiles": len(profiles),
+        "positions": profiles.positions,
+        "taps": profiles.taps,
+        "delay_step_s": step_s,
+        "window": profiles.window,
+        "simulated": profiles.simulated,
+        "peak_delay_s": (first_delay_s + profiles.pdps.argmax(1) * step_s).tolist(),
+        "peak_power_db": decibels(profiles.pdps.max(1)).tolist(),
+        "rms_delay_spread_s": spreads_s.tolist(),
+        **{name: values.tolist() for name, values in per_profile.items() if values is not None},
+        "traces": [
+            {
+                "file": str(measurement.contents.path),
+                "format": measurement.contents.format,
+                "name": measurement.name,
+                "kind": measurement.kind,
+                "profiles": len(measurement.values),
+                "points": measurement.values.shape[1],
+                "grid": describe_grid(measurement),
+                "others": list(measurement.others),
+            }
+            for measurement in measurements
+        ],
+        "notes": notes,
+    }
+
+
+def inspect_link(
+    path: str | Path,
+    dtype: str | None = None,
+    sample_rate_hz: float | None = None,
+    plot: str | Path | None = None,
+) -> dict[str, Any]:
+    """Describe each trace of a capture, or the one of `file:variable`, or those of a link file.
+
+    `samples` and `sample_rate_hz` are those of the longest trace. An unknown rate is None.
+    """
+    _check_plot(plot)
+    format, traces = _read_traces(path, dtype)
+    traces = [trace.at_rate(sample_rate_hz) for trace in traces]
+    if plot:
+        from jaxchan.report.inputs import traces_chart
+
+        _save(traces_chart(traces), plot, simulated="simulated" in format)
+    longest = max(traces, key=lambda trace: len(trace.samples))
+    notes = []
+    if longest.sample_rate_hz is None:
+        notes.append(
+            "The file gives no sample rate. A fit takes the capture to have samples_per_symbol, "
+            "unless the link file gives sample_rate_hz and symbol_rate_hz."
+        )
+    return {
+        "file": str(path),
+        "format": format,
+        "samples": len(longest.samples),
+        "sample_rate_hz": longest.sample_rate_hz,
+        "traces": [_describe(trace) for trace in traces],
+        "notes": notes,
+    }
+
+
+def _read_traces(spec: str | Path, dtype: str | None) -> tuple[str, list[Trace]]:
+    path, wanted = split_spec(spec)
+    if path.suffix.lower() == ".toml":
+        link = read_link(path)
+        traces = [Trace(x.name, x.rx, x.sample_rate_hz, x.origin) for x in link.captures]
+        return "link file" + ", simulated" * link.simulated, traces
+    contents = load(path, dtype)
+    if wanted:
+        return contents.format, [pick_trace(contents, wanted, usual="rx")]
+    traces = find_traces(contents)
+    for trace in traces:
+        check_finite(trace)
+    return contents.format, traces
+
+
+def _describe(trace: Trace) -> dict[str, Any]:
+    low, high, energy = math.inf, -math.inf, 0.0
+    for _, block in blocks(trace.samples):
+        values = np.abs(block) if np.iscomplexobj(block) else block
+        low, high = min(low, float(values.min())), max(high, float(values.max()))
+        energy += float(np.square(values, dtype=float).sum())
+    return {
+        "name": trace.name,
+        "samples": len(trace.samples),
+        "sample_rate_hz": trace.sample_rate_hz,
+        "rate_from": trace.rate_from or None,
+        "type": trace.samples.dtype.name,
+        "min": low,
+        "max": high,
+        "rms": math.sqrt(energy / len(trace.samples)),
+    }
+
+
+def _check_plot(plot: str | Path | None) -> None:
+    if plot and Path(plot).suffix.lower() not in _PLOT_SUFFIXES:
+        raise InputError(f"{plot}: the name of a plot must end in {' or '.join(_PLOT_SUFFIXES)}.")
+
+
+def _save(chart: Chart, path: str | Path, simulated: bool) -> None:
+    from jaxchan.report.style import render
+
+    with whole_file(path) as draft:
+        render(chart, [draft], simulated)
