@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
-from jaxchan.link.detection.filters import convolve, toeplitz
+from jaxchan.link.detection.filters import convolve, shifts, toeplitz
 from jaxchan.link.detection.forward import (
     ForwardModel,
     LearnedLink,
@@ -25,7 +26,7 @@ class Couplings(NamedTuple):
     pull: jax.Array
     """`H' residual`: `[2, symbols]`."""
     band: jax.Array
-    """`H' H` between each symbol and its neighbours, itself in the middle: `[lags, 2, 2, symbols]`."""
+    """`H' H` of each symbol with its neighbours, itself in the middle: `[lags, 2, 2, symbols]`."""
 
 
 def span(sps: int) -> int:
@@ -64,15 +65,15 @@ def _responses(link: LearnedLink, stages: list[Slopes], sps: int) -> jax.Array:
     change = pulse.swapaxes(0, 1)[..., None]
     for stage in stages:
         local = stage._replace(by_filtered=_around_symbols(stage.by_filtered, sps))
-        change = local.onward(through(stage.taps, change))
+        change = local.onward(through(stage.params["taps"], change))
     return through(whitened_taps(link), change)
 
 
 def _around_symbols(signal: jax.Array, sps: int) -> jax.Array:
     """`[..., samples]` to each symbol's window, `[..., window, symbols]`."""
     phases = signal.reshape(*signal.shape[:-1], -1, sps).swapaxes(-1, -2)
-    padded = jnp.pad(phases, [(0, 0)] * (phases.ndim - 1) + [(span(sps) // 2,) * 2])
-    return jnp.concatenate([padded[..., k : k + phases.shape[-1]] for k in range(span(sps))], -2)
+    windows = shifts(phases, np.arange(span(sps)) - span(sps) // 2).swapaxes(-3, -2)
+    return windows.reshape(*signal.shape[:-1], -1, phases.shape[-1])
 
 
 def _band(responses: jax.Array, sps: int) -> jax.Array:

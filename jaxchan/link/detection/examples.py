@@ -7,6 +7,7 @@ from scipy import ndimage
 
 from jaxchan.link.detection.chunks import Chunking, split
 from jaxchan.link.detection.decoding import Decoder
+from jaxchan.link.detection.forward import modulate
 from jaxchan.link.detection.learning import Examples
 from jaxchan.link.records import GUARD, Frame
 
@@ -16,14 +17,14 @@ _SURE = 1.0  # the most doubt in a symbol to learn from, over the noise power
 _DOUBT_REACH = 2
 
 
-def from_pilots(frame: Frame, channels: int, chunks: int) -> Examples:
+def from_pilots(frame: Frame, pulse: np.ndarray, chunks: int) -> Examples:
     """The pilots in the first `chunks`, with the samples as they are."""
     chunking, made = Chunking(frame.sps), []
     for number in range(min(chunks, chunking.count(len(frame.pilots) - _REACH))):
         samples = chunking.cut(frame.samples, number, frame.sps, GUARD * frame.sps)
         known = chunking.cut(np.ones(len(frame.pilots)), number) > 0
-        symbols = split(chunking.cut(frame.pilots, number))
-        made.append((symbols, split(samples, channels), _trusted(known, _REACH, chunking)))
+        sent = modulate(split(chunking.cut(frame.pilots, number)), pulse, frame.sps)
+        made.append((sent, split(samples, len(pulse)), _trusted(known, _REACH, chunking)))
     return _stacked(made)
 
 
@@ -33,7 +34,8 @@ def from_decisions(frame: Frame, decoder: Decoder, chunks: int) -> Examples:
     for number, (received, finding) in enumerate(itertools.islice(decoder.follow(frame), chunks)):
         inside = chunking.cut(np.broadcast_to(1.0, frame.symbols), number) > 0
         sure = inside & (finding.doubt < _SURE * decoder.link.noise)
-        made.append((finding.means, received, _trusted(sure, _DOUBT_REACH, chunking)))
+        sent = modulate(finding.means, decoder.link.pulse, frame.sps)
+        made.append((sent, received, _trusted(sure, _DOUBT_REACH, chunking)))
     return _stacked(made)
 
 
@@ -46,5 +48,5 @@ def _trusted(sure: np.ndarray, reach: int, chunking: Chunking) -> np.ndarray:
 
 def _stacked(chunks: list[tuple[np.ndarray, ...]]) -> Examples:
     spare = [tuple(map(np.zeros_like, chunks[0]))] * (MOST_CHUNKS - len(chunks))
-    symbols, received, trusted = map(np.stack, zip(*chunks, *spare, strict=True))
-    return Examples(symbols, received, trusted, np.int32(len(chunks)))
+    sent, received, trusted = map(np.stack, zip(*chunks, *spare, strict=True))
+    return Examples(sent, received, trusted, np.int32(len(chunks)))

@@ -6,6 +6,7 @@ with an odd length, and signals are zero beyond their ends.
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 ROW = 32
 """Samples in one row of the product. A signal's length is a multiple of it."""
@@ -25,12 +26,12 @@ def convolve(signal: jax.Array, taps: jax.Array) -> jax.Array:
     """`[..., inputs, samples]` to `[..., outputs, samples]`."""
     *batch, inputs, samples = signal.shape
     reach = taps.shape[-1] // 2
-    blocks = -(-2 * reach // ROW) + 1
-    padded = _pad(signal, reach, (blocks - 1) * ROW - reach).reshape(*batch, inputs, -1, ROW)
-    wide = jnp.concatenate([padded[..., n : n + samples // ROW, :] for n in range(blocks)], -1)
-    matrix = toeplitz(taps, ROW, blocks * ROW, -reach)
-    product = jnp.einsum("...irw,oicw->...orc", wide, matrix, precision="highest")
-    return product.reshape(*batch, -1, samples)
+    width = ROW + 2 * reach
+    rows = _slices(_pad(signal, reach), jnp.arange(0, samples, ROW), width)
+    rows = rows.swapaxes(-3, -2).reshape(-1, inputs * width)
+    matrices = toeplitz(taps, ROW, width, -reach).swapaxes(2, 3).reshape(len(taps), -1, ROW)
+    products = [jnp.matmul(rows, matrix, precision="highest") for matrix in matrices]
+    return jnp.stack([product.reshape(*batch, samples) for product in products], -2)
 
 
 def convolve_each(signal: jax.Array, taps: jax.Array) -> jax.Array:
@@ -38,15 +39,21 @@ def convolve_each(signal: jax.Array, taps: jax.Array) -> jax.Array:
     return convolve(signal[..., None, :], taps[None, None])[..., 0, :]
 
 
-def shifts(signal: jax.Array, first: int, count: int) -> jax.Array:
-    """`[..., samples]` to `[..., count, samples]`, where row k is `first + k` samples ahead."""
-    padded = _pad(signal, max(-first, 0), max(first + count - 1, 0))
-
-    def row(start: jax.Array) -> jax.Array:
-        return jax.lax.dynamic_slice_in_dim(padded, start, signal.shape[-1], -1)
-
-    return jax.vmap(row, out_axes=-2)(max(first, 0) + jnp.arange(count))
+def shifts(signal: jax.Array, offsets: np.ndarray) -> jax.Array:
+    """`[..., samples]` to `[..., offsets, samples]`, where row k is `offsets[k]` samples ahead."""
+    reach = np.abs(offsets).max()
+    return _slices(_pad(signal, reach), reach + offsets, signal.shape[-1])
 
 
-def _pad(signal: jax.Array, before: int, after: int) -> jax.Array:
-    return jnp.pad(signal, [(0, 0)] * (signal.ndim - 1) + [(before, after)])
+def _slices(signal: jax.Array, starts: jax.Array | np.ndarray, length: int) -> jax.Array:
+    def of_row(row: jax.Array) -> jax.Array:
+        return jax.vmap(lambda start: jax.lax.dynamic_slice_in_dim(row, start, length))(starts)
+
+    rows = signal.reshape(-1, signal.shape[-1])
+    return jax.vmap(of_row)(rows).reshape(*signal.shape[:-1], -1, length)
+
+
+def _pad(signal: jax.Array, reach: int) -> jax.Array:
+    # XLA fuses jnp.pad with its neighbours into loops that it cannot vectorise.
+    zeros = jnp.zeros((*signal.shape[:-1], reach))
+    return jnp.concatenate([zeros, signal, zeros], -1)

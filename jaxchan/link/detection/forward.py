@@ -4,13 +4,15 @@ Symbols are `[2, symbols]`, I and Q. Signals are `[channels, samples]`, with one
 capture is real and two if it is complex.
 """
 
+import functools
 from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 
-from jaxchan.link.detection.filters import convolve
+from jaxchan.link.detection.filters import convolve, shifts
 
 Params = dict[str, Any]
 
@@ -93,44 +95,47 @@ class Slopes(NamedTuple):
     """One stage around the signal that it was given."""
 
     given: jax.Array
-    taps: jax.Array
+    params: Params
+    filtered: jax.Array
     by_filtered: jax.Array
     """The curve's derivatives: `[channels, filters, samples]`."""
-    by_params: Params
-    """The same by each of its parameters: `[channels, ..., samples]`."""
 
     def onward(self, change: jax.Array) -> jax.Array:
         """A change `[n, filters, ...]` of the filters' outputs, after the curve."""
-        filters = range(1, len(self.taps))
-        terms = (self.by_filtered[:, r] * change[:, None, r] for r in filters)
+        terms = (self.by_filtered[:, r] * change[:, None, r] for r in range(1, len(self.filtered)))
         return sum(terms, self.by_filtered[:, 0] * change[:, None, 0])
+
+
+def curve(model: ForwardModel, params: Params, filtered: jax.Array) -> Any:
+    """The curve of a stage with these parameters."""
+    stage = Stage(model.channels, model.memory, model.filters, model.units, parent=None)
+    return stage.apply({"params": params}, filtered, method="curve")
 
 
 def linearize(
     model: ForwardModel, params: Params, sent: jax.Array
 ) -> tuple[jax.Array, list[Slopes]]:
     """What the long filter is given, and each stage's derivatives on the way there."""
-    stage = Stage(model.channels, model.memory, model.filters, model.units, parent=None)
-
-    def curve(own: Params, filtered: jax.Array) -> Any:
-        return stage.apply({"params": own}, filtered, method="curve")
-
     slopes = []
     for number in range(model.stages):
         own = params[f"stage_{number}"]
         filtered = convolve(sent, own["taps"])
-        by_params = jax.vmap(jax.jacrev(curve), (None, -1), -1)(own, filtered)
-        _, along = jax.linearize(lambda filtered, own=own: curve(own, filtered), filtered)
-        nudges = jnp.eye(model.filters)[..., None] * jnp.ones_like(filtered)
-        slopes.append(Slopes(sent, own["taps"], jax.vmap(along, out_axes=1)(nudges), by_params))
-        sent = curve(own, filtered)
+        bent, backward = jax.vjp(functools.partial(curve, model, own), filtered)
+        rows = [backward(row[:, None] * jnp.ones_like(bent))[0] for row in jnp.eye(len(bent))]
+        slopes.append(Slopes(sent, own, filtered, jnp.stack(rows)))
+        sent = bent
     return sent, slopes
 
 
+@functools.partial(jax.jit, static_argnames="sps")
 def modulate(symbols: jax.Array, pulse: jax.Array, sps: int) -> jax.Array:
     """The sent waveform. Symbol n is centred on sample `n * sps`."""
-    spaced = jax.lax.pad(symbols, 0.0, [(0, 0, 0), (0, sps - 1, sps - 1)])
-    return convolve(spaced, pulse)
+    lags = -(-(pulse.shape[-1] // 2) // sps)
+    reach = lags * sps - pulse.shape[-1] // 2
+    padded = jnp.pad(pulse, [(0, 0), (0, 0), (reach, reach + sps - 1)])
+    phases = padded.reshape(len(pulse), -1, sps).swapaxes(1, 2)
+    recent = shifts(symbols, np.arange(lags, -lags - 1, -1)).reshape(-1, symbols.shape[-1])
+    return jnp.einsum("cpk,kn->cnp", phases, recent, precision="highest").reshape(len(pulse), -1)
 
 
 def whitened_taps(link: LearnedLink) -> jax.Array:
@@ -144,6 +149,4 @@ def _wire(outputs: int, inputs: int, length: int) -> jax.Array:
 
 
 def _mix(matrix: jax.Array, rows: jax.Array) -> jax.Array:
-    """`matrix @ rows`, spelt out so that the compiler makes one loop of a whole curve."""
-    columns = matrix.T.reshape(*matrix.T.shape, *(1,) * (rows.ndim - 1))
-    return sum((columns[n] * rows[n] for n in range(1, len(rows))), columns[0] * rows[0])
+    return jnp.matmul(matrix, rows, precision="highest")

@@ -1,11 +1,13 @@
 """Fitting the forward model by damped Gauss-Newton steps (Levenberg-Marquardt)."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.flatten_util import ravel_pytree
 from jax.scipy.linalg import cho_factor, cho_solve
 
@@ -14,8 +16,8 @@ from jaxchan.link.detection.forward import (
     ForwardModel,
     LearnedLink,
     Params,
+    curve,
     linearize,
-    modulate,
     whitened_taps,
 )
 
@@ -28,10 +30,9 @@ _SMALL_GAIN = 1e-3  # ... this share of the cost end the fit
 class Examples(NamedTuple):
     """Chunks whose symbols are known or decided. A fixed number, of which `count` are in use."""
 
-    symbols: Any
-    """`[chunks, 2, symbols]`"""
+    sent: Any
+    """`[chunks, channels, samples]`, like `received`."""
     received: Any
-    """`[chunks, channels, samples]`"""
     trusted: Any
     """`[chunks, samples]`: 1 where a sample counts, and otherwise 0."""
     count: Any
@@ -45,7 +46,7 @@ class Progress(NamedTuple):
     stalls: Any
 
 
-def jacobian(model: ForwardModel, link: LearnedLink, sent: jax.Array) -> jax.Array:
+def jacobian(model: ForwardModel, link: LearnedLink, sent: jax.Array, weights: jax.Array) -> jax.Array:
     """The whitened output's derivatives, `[parameters, channels, samples]`, in the tree's order.
 
     Each stage's own derivatives are local in time, and are then carried through what follows.
@@ -53,9 +54,11 @@ def jacobian(model: ForwardModel, link: LearnedLink, sent: jax.Array) -> jax.Arr
     bent, stages = linearize(model, link.params, sent)
     rows: list[jax.Array] = []
     for stage in stages:
-        rows = [stage.onward(convolve(earlier, stage.taps)) for earlier in rows]
+        rows = [stage.onward(convolve(earlier, stage.params["taps"])) for earlier in rows]
+        of_sample = jax.jacrev(functools.partial(curve, model))
+        by_curve = jax.vmap(of_sample, (None, -1), -1)(stage.params, stage.filtered)
         seen = _delays(stage.given, model.memory)
-        own = stage.by_params | {"taps": stage.by_filtered[:, :, None, None] * seen}
+        own = by_curve | {"taps": stage.by_filtered[:, :, None, None] * seen}
         leaves = [leaf.reshape(model.channels, -1, sent.shape[-1]) for leaf in jax.tree.leaves(own)]
         rows.append(jnp.concatenate(leaves, 1).swapaxes(0, 1))
     each = jnp.eye(model.channels)[..., None]
@@ -63,7 +66,7 @@ def jacobian(model: ForwardModel, link: LearnedLink, sent: jax.Array) -> jax.Arr
     seen = _delays(convolve_each(bent, link.whitener), model.response)
     by_taps = (each[:, None, None] * seen[:, :, None]).reshape(-1, *sent.shape)
     by_stages = [convolve(row, whitened_taps(link)) for row in rows]
-    return jnp.concatenate([by_offset, *by_stages, by_taps])
+    return jnp.concatenate([weights * part for part in (by_offset, *by_stages, by_taps)])
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,6 @@ class GaussNewtonStep:
     """
 
     model: ForwardModel
-    sps: int
 
     def __call__(
         self, key: jax.Array, state: Progress, examples: Examples, prior: tuple[Params, Any]
@@ -112,23 +114,22 @@ class GaussNewtonStep:
         damping = jnp.where(gain > 0, dampings[best], 100 * state.damping).clip(1e-6, 1e3)
         return Progress(link, damping, jnp.where(gain < _SMALL_GAIN, state.stalls + 1, 0))
 
-    def _error(self, link: LearnedLink, symbols: jax.Array, received: jax.Array) -> jax.Array:
-        sent = modulate(symbols, link.pulse, self.sps)
+    def _error(self, link: LearnedLink, sent: jax.Array, received: jax.Array) -> jax.Array:
         return received - self.model.apply({"params": link.params}, sent)
 
     def _squared_error(
-        self, link: LearnedLink, symbols: jax.Array, received: jax.Array, trusted: jax.Array
+        self, link: LearnedLink, sent: jax.Array, received: jax.Array, trusted: jax.Array
     ) -> jax.Array:
-        error = convolve_each(self._error(link, symbols, received), link.whitener)
+        error = convolve_each(self._error(link, sent, received), link.whitener)
         return jnp.sum(trusted * error**2)
 
     def _normal_equations(
-        self, link: LearnedLink, symbols: jax.Array, received: jax.Array, trusted: jax.Array
+        self, link: LearnedLink, sent: jax.Array, received: jax.Array, trusted: jax.Array
     ) -> tuple[jax.Array, ...]:
         order = len(link.whitener) // 2
-        rows = jacobian(self.model, link, modulate(symbols, link.pulse, self.sps)) * trusted
+        rows = jacobian(self.model, link, sent, trusted)
         rows = rows.reshape(len(rows), -1)
-        past = shifts(self._error(link, symbols, received), -order, order + 1)[:, ::-1] * trusted
+        past = shifts(self._error(link, sent, received), -np.arange(order + 1)) * trusted
         past = past.swapaxes(0, 1).reshape(order + 1, -1)
         with jax.default_matmul_precision("highest"):
             pull = rows @ (link.whitener[order:] @ past)
@@ -153,4 +154,4 @@ def _whitener(covariance: jax.Array) -> jax.Array:
 
 def _delays(signal: jax.Array, length: int) -> jax.Array:
     """What each tap of a centred filter multiplies: `[channels, length, samples]`."""
-    return shifts(signal, -(length // 2), length)[:, ::-1]
+    return shifts(signal, length // 2 - np.arange(length))

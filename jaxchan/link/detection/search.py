@@ -132,7 +132,7 @@ def _sweeps(start: _Belief, local: Couplings, prior: Prior, noise: jax.Array) ->
     step = jnp.minimum(_STEP / (1 + spread), 0.8)
 
     def neighbours(vectors: jax.Array) -> jax.Array:
-        return shifts(vectors, -(lags // 2), lags).swapaxes(0, 1)
+        return shifts(vectors, np.arange(lags) - lags // 2).swapaxes(0, 1)
 
     def sweep(_: int, belief: _Belief) -> _Belief:
         doubts = neighbours(jnp.stack([belief.covariance[0, 0], belief.covariance[1, 1]]))

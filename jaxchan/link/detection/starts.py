@@ -1,6 +1,7 @@
 """Where a fit begins: a linear model by least squares, or a source at the drive that fits best."""
 
 import functools
+from typing import Any
 
 import jax
 import numpy as np
@@ -9,7 +10,7 @@ from jaxchan.dsp.cap import cap_pulse
 from jaxchan.dsp.least_squares import least_squares
 from jaxchan.dsp.volterra import windows
 from jaxchan.link.detection.chunks import split
-from jaxchan.link.detection.forward import ForwardModel, LearnedLink, modulate
+from jaxchan.link.detection.forward import ForwardModel, LearnedLink, Params
 from jaxchan.link.detection.learning import Examples
 from jaxchan.link.records import GUARD, Frame, Signal
 
@@ -65,8 +66,7 @@ def _driven(link: LearnedLink, ratio: float) -> LearnedLink:
 
 def _solved(model: ForwardModel, link: LearnedLink, examples: Examples) -> LearnedLink:
     trusted = examples.trusted[0] > 0
-    sps = len(trusted) // examples.symbols.shape[-1]
-    bent = np.asarray(_bent(model, sps, link, examples.symbols[0]))
+    bent = np.asarray(_bent(model, link.params, examples.sent[0]))
     rows = np.hstack([windows(channel, model.response)[trusted, ::-1] for channel in bent])
     target = examples.received[0].T[trusted]
     row_mean, target_mean = rows.mean(0), target.mean(0)
@@ -80,10 +80,10 @@ def _solved(model: ForwardModel, link: LearnedLink, examples: Examples) -> Learn
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _initial(model: ForwardModel, key: jax.Array) -> dict:
+def _initial(model: ForwardModel, key: jax.Array) -> Params:
     return model.init(key, np.zeros((model.channels, 32), np.float32))["params"]
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _bent(model: ForwardModel, sps: int, link: LearnedLink, symbols: jax.Array) -> jax.Array:
-    return model.apply({"params": link.params}, modulate(symbols, link.pulse, sps), method="bend")
+@functools.partial(jax.jit, static_argnums=0)
+def _bent(model: ForwardModel, params: Params, sent: jax.Array) -> Any:
+    return model.apply({"params": params}, sent, method="bend")

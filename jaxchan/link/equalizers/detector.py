@@ -1,6 +1,5 @@
 """Learn the link itself, then search for the symbols that explain what was received."""
 
-import dataclasses
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -113,13 +112,13 @@ def _fit_frame(
     else:
         _check_suits(source, frame)
         sizes, link = ForwardModel(**source.facts["sizes"]), LearnedLink(**source.params)
-    first = examples.from_pilots(frame, sizes.channels, chunks=1)
+    first = examples.from_pilots(frame, link.pulse, chunks=1)
     link, ratio = starts.best_start(sizes, link, first, starts.DRIVE_RATIOS if source else (1.0,))
     prior, curves = (link.params, np.float32(settings.stiffness)), {}
 
     def improved(link: LearnedLink, data: Examples, steps: int, name: str) -> LearnedLink:
         _, state, info = train(
-            GaussNewtonStep(sizes, frame.sps),
+            GaussNewtonStep(sizes),
             key,
             Progress(link, np.float32(1e-3), np.int32(0)),
             steps=steps,
@@ -153,7 +152,7 @@ def _fit_frame(
 
 def _more(frame: Frame, decoder: Decoder, settings: DetectorSettings) -> Examples:
     if decoder.alphabet is None:
-        return examples.from_pilots(frame, decoder.model.channels, examples.MOST_CHUNKS)
+        return examples.from_pilots(frame, decoder.link.pulse, examples.MOST_CHUNKS)
     chunks = Chunking(frame.sps).count(max(len(frame.pilots), settings.refit_symbols))
     return examples.from_decisions(frame, decoder, min(chunks, examples.MOST_CHUNKS))
 
