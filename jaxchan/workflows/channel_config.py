@@ -1,4 +1,4 @@
-"""The config of the channel commands: one table for each method, and for what is read or run."""
+"""The config of the channel commands: what is read, simulated, compared and trained."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,9 +8,7 @@ from pydantic import AfterValidator, Field
 
 from jaxchan.channel.folds import FOLDS
 from jaxchan.channel.generators.registry import GENERATORS, generator
-from jaxchan.channel.generators.statistical import StatisticalSettings
 from jaxchan.channel.generators.tgan import TganSettings
-from jaxchan.channel.generators.tr38901 import Tr38901Settings
 from jaxchan.channel.paper_gan import PaperSettings
 from jaxchan.channel.profiles import MIN_POSITIONS, Profiles
 from jaxchan.channel.simulation import Simulation
@@ -51,9 +49,7 @@ class ChannelConfig(Settings):
     input: Reading = Reading()
     simulation: Simulation = Simulation()
     study: StudySettings = StudySettings()
-    tr38901: Tr38901Settings = Tr38901Settings()
     paper: PaperSettings = PaperSettings()
-    statistical: StatisticalSettings = StatisticalSettings()
     tgan: TganSettings = TganSettings()
 
     def settings(self, method: str) -> Settings:

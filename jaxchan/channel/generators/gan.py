@@ -11,8 +11,6 @@ from jaxchan.training.monitor import SILENT, Monitor
 
 __all__ = ["fit", "sample"]
 
-_BLOCK = 1000
-
 
 def fit(
     key: jax.Array,
@@ -23,10 +21,10 @@ def fit(
 ) -> Fitted:
     """Fit TR 38.901, simulate it, and train on the simulation."""
     fit_key, draw_key, key = jax.random.split(key, 3)
-    prior = tr38901.fit(fit_key, profiles, tr38901.Tr38901Settings()).model
-    keys = jax.random.split(draw_key, -(-settings.simulated_profiles // _BLOCK))
+    prior = tr38901.fit(fit_key, profiles, settings).model
+    keys = jax.random.split(draw_key, -(-settings.simulated_profiles // tr38901.DRAWS))
     levels_db = min_max_db(profiles.pdps)
-    blocks = [scale(tr38901.sample(each, prior, _BLOCK).pdps, levels_db) for each in keys]
+    blocks = [scale(tr38901.sample(each, prior, tr38901.DRAWS).pdps, levels_db) for each in keys]
     rows = np.concatenate(blocks)[: settings.simulated_profiles]
     epochs = settings.pretrain_epochs
     fitted = train_networks(key, "gan", rows, profiles, settings, epochs, source, monitor)

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from pydantic import Field
 from scipy.spatial.distance import cdist
 
 from jaxchan.channel.profiles import Conditions, Draws, Profiles
@@ -21,6 +20,10 @@ from jaxchan.settings import Settings
 from jaxchan.training.model import Fitted, Model
 from jaxchan.training.monitor import SILENT, Monitor
 
+DRAWS = 256
+"""Simulated profiles in each round of matching."""
+
+_ROUNDS = 4
 _RANGE_DB = 25.0  # The standard drops weaker clusters.
 _FLOOR = 1e-10  # Of the median profile's power.
 _STRUCTURE: dict[str, tuple[Any, ...]] = {
@@ -30,14 +33,6 @@ _STRUCTURE: dict[str, tuple[Any, ...]] = {
     "cluster_shadow_std_db": (6.0, 3.0),
 }
 _SLOTS = max(_STRUCTURE["clusters"])
-
-
-class Tr38901Settings(Settings):
-    """The effort that goes into matching the statistics."""
-
-    draws: int = Field(256, ge=32, le=10_000)
-    """Simulated profiles in each round."""
-    rounds: int = Field(4, ge=1, le=50)
 
 
 class _Features(NamedTuple):
@@ -54,13 +49,13 @@ class _Candidate(NamedTuple):
     statistics: Statistics
     sounder: Sounder
     places: np.ndarray
-    """The first arrival in taps, the noise and the mean level in dB at each place, `[3, places]`."""
+    """First arrival in taps, and noise and mean level in dB, at each place: `[3, places]`."""
 
 
 def fit(
     key: jax.Array,
     profiles: Profiles,
-    settings: Tr38901Settings,
+    settings: Settings,
     source: Model | None = None,
     monitor: Monitor = SILENT,
 ) -> Fitted:
@@ -73,10 +68,10 @@ def fit(
     def attempt(window: Any, **structure: Any) -> tuple[float, _Candidate]:
         sounder = Sounder(taps=profiles.taps, delay_step_s=profiles.delay_step_s, window=window)
         candidate = _first_guess(measured, sounder, structure)
-        for _ in range(settings.rounds):
-            drawn = _draw(key, candidate, settings.draws).pdps
+        for _ in range(_ROUNDS):
+            drawn = _draw(key, candidate, DRAWS).pdps
             candidate = _match(candidate, measured, _features(drawn, profiles.delay_step_s))
-        drawn_db = decibels(_draw(key, candidate, settings.draws).pdps, _FLOOR)
+        drawn_db = decibels(_draw(key, candidate, DRAWS).pdps, _FLOOR)
         apart = cdist(drawn_db, np.roll(drawn_db, 1, 0)[:32])
         return 2 * cdist(drawn_db, measured_db).mean() - apart[apart > 0].mean(), candidate
 
