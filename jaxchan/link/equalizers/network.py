@@ -27,6 +27,7 @@ from jaxchan.training.monitor import SILENT, Monitor
 
 _ADAM = optax.scale_by_adam()
 _INPUT_RMS = 0.25  # peaks near one
+_ROUND_BATCHES = 160  # the paper's 10,240 pilots
 _BLOCK = 2048  # symbols that `apply` takes at once
 
 
@@ -82,7 +83,6 @@ def fit(
         network = _source_network(source, frames)
     epochs = settings.epochs if source is None else settings.transfer_epochs
     facts = {"inputs": network.inputs, "hidden": list(network.hidden), "tanh": network.tanh}
-    plan = np.array([settings.learning_rate, epochs], np.float32)
     fitted = {}
     for number, members in enumerate(alike(frames)):
         like = frames[members[0]]
@@ -91,22 +91,21 @@ def fit(
         (keys, state), own = jax.tree.map(
             lambda *x: np.stack(x), *zip(starts, batches, strict=True)
         )
-        stage = monitor.within(f"network-{number}")
-        end = train(
+        _, (params, _), curves = train(
             _Epoch(network),
             jax.random.wrap_key_data(keys),
             state,
             steps=epochs,
             own=own,
-            shared=plan,
+            shared=(settings.learning_rate, epochs, -(-len(like.pilots) // settings.batch)),
             chunk=1,
-            monitor=stage,
+            monitor=monitor.within(f"network-{number}"),
         )
         kinds = {"real": np.isrealobj(like.pilots), "complex_input": np.iscomplexobj(like.samples)}
         for row, member in enumerate(members):
-            params = {name: kernels[row] for name, kernels in end.state[0].items()}
-            model = Model("network", params, facts | kinds | {"sps": like.sps, "epochs": epochs})
-            fitted[member] = Fitted(model, {"loss": end.curves["loss"][row]})
+            kernels = {name: values[row] for name, values in params.items()}
+            model = Model("network", kernels, facts | kinds | {"sps": like.sps, "epochs": epochs})
+            fitted[member] = Fitted(model, {"loss": curves["loss"][row]})
     return [fitted[member] for member in range(len(frames))]
 
 
@@ -139,29 +138,29 @@ def scaled(model: Model, gain: complex) -> Model:
 
 @dataclass(frozen=True)
 class _Epoch:
-    """One pass of Adam over the batches, in a new order."""
+    """One pass of Adam over the first `count` batches, in a new order."""
 
     network: Network
 
     def __call__(self, key: jax.Array, state: Any, batches: Any, plan: Any) -> tuple[Any, Any]:
         samples, targets = batches
-        first_rate, epochs = plan
+        first_rate, epochs, count = plan
 
         def loss(params: Any, batch: jax.Array) -> jax.Array:
             output = jnp.asarray(self.network.apply({"params": params}, samples[batch]))
             return jnp.sum((output[: targets.shape[1]] - targets[batch]) ** 2) / targets.shape[2]
 
-        def update(state: Any, batch: jax.Array) -> tuple[Any, jax.Array]:
-            params, moments = state
-            value, descent = value_and_descent(loss)(params, batch)
-            rate = first_rate * jnp.cos(np.pi / 2 * moments.count / (epochs * len(samples))) ** 2
+        def update(place: jax.Array, carry: Any) -> Any:
+            (params, moments), total = carry
+            value, descent = value_and_descent(loss)(params, order[place])
+            rate = first_rate * jnp.cos(np.pi / 2 * moments.count / epochs / count) ** 2
             steps, moments = _ADAM.update(descent, moments)
-            params = jax.tree.map(lambda p, s: p - rate * s, params, steps)
-            return (params, moments), value
+            return (jax.tree.map(lambda p, s: p - rate * s, params, steps), moments), total + value
 
-        order = jnp.argsort(jax.random.bits(key, (len(samples),))).astype(jnp.uint32)
-        state, losses = jax.lax.scan(update, state, order)
-        return state, {"loss": losses.mean()}
+        draws = jax.random.uniform(key, (len(samples),))
+        order = jnp.argsort(draws + 2 * (jnp.arange(len(samples)) >= count)).astype(jnp.uint32)
+        state, total = jax.lax.fori_loop(0, count, update, (state, jnp.float32(0)))
+        return state, {"loss": total / count}
 
 
 @functools.partial(jax.jit, static_argnames="network")
@@ -194,14 +193,20 @@ def _source_network(source: Model, frames: Sequence[Frame]) -> Network:
 
 
 def _batches(frame: Frame, inputs: int, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """The pilots in batches of neighbours, the last overlapping: inputs and targets."""
+    """The pilots in batches of neighbours, the last overlapping: inputs and targets.
+
+    Empty batches follow, up to a round number, so that other numbers of pilots compile nothing.
+    """
     count = len(frame.pilots)
     if not count:
         raise InputError("The network needs known symbols to train on.")
     size = min(size, count)
     symbols = np.minimum(np.arange(0, count, size), count - size)[:, None] + np.arange(size)
     rows = _windows(frame.cut(count), inputs)
-    return _inputs(rows[symbols]), _planes(frame.pilots[symbols][:, None])
+    spare = [(0, -len(symbols) % _ROUND_BATCHES), (0, 0), (0, 0)]
+    return np.pad(_inputs(rows[symbols]), spare), np.pad(
+        _planes(frame.pilots[symbols][:, None]), spare
+    )
 
 
 def _windows(frame: Frame, inputs: int) -> np.ndarray:

@@ -70,7 +70,7 @@ class FilterCurveFilterLed(Settings):
     The curve turns on over a soft knee and saturates by Rapp's law, so it is not symmetric.
     """
 
-    kind: Literal["filter-curve-filter"] = "filter-curve-filter"
+    kind: Literal["filter-curve-filter"]
     cutoff_mv: PositiveFloat = 400
     """The peak-to-peak drive whose troughs reach the knee, before the amplifier's roll-off."""
     power: PositiveFloat = 1
@@ -107,7 +107,7 @@ Led = RateEquationLed | FilterCurveFilterLed
 
 LEDS: dict[str, Led] = {
     "rate-equation": RateEquationLed(),
-    "filter-curve-filter": FilterCurveFilterLed(),
+    "filter-curve-filter": FilterCurveFilterLed(kind="filter-curve-filter"),
     # Held out: no default of any method is chosen on these.
     "held-out-slow": RateEquationLed(
         cutoff_mv=310, power=1.5, bandwidth_hz=70e6, defect_share=0.25, auger_share=0.1
@@ -116,9 +116,20 @@ LEDS: dict[str, Led] = {
         cutoff_mv=480, power=1.2, bandwidth_hz=260e6, defect_share=0.05, auger_share=0.65
     ),
     "held-out-hard": FilterCurveFilterLed(
-        cutoff_mv=450, amplifier_hz=900e6, echo=-0.08, knee=0.03, saturation=2.0, sharpness=4
+        kind="filter-curve-filter",
+        cutoff_mv=450,
+        amplifier_hz=900e6,
+        echo=-0.08,
+        knee=0.03,
+        saturation=2.0,
+        sharpness=4,
     ),
     "held-out-echo": FilterCurveFilterLed(
-        power=1.3, amplifier_hz=550e6, echo=0.2, echo_delay_s=4.3e-9, bandwidth_hz=140e6
+        kind="filter-curve-filter",
+        power=1.3,
+        amplifier_hz=550e6,
+        echo=0.2,
+        echo_delay_s=4.3e-9,
+        bandwidth_hz=140e6,
     ),
 }
