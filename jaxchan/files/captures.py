@@ -10,10 +10,10 @@ import numpy as np
 from jaxchan.errors import InputError
 from jaxchan.files.components import join_components
 from jaxchan.files.contents import Contents
-from jaxchan.files.formats.raw import release
 from jaxchan.files.load import load
 from jaxchan.files.names import closeness, listed, matching
 from jaxchan.files.time_axis import Timing, is_time_axis, read_timing
+from jaxchan.link.recording import release
 
 _MOST_CHANNELS = 4096
 _BLOCK = 1 << 20

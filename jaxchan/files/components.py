@@ -7,26 +7,36 @@ import numpy as np
 
 from jaxchan.errors import InputError
 from jaxchan.files.contents import Contents
-from jaxchan.files.names import DECIBELS, parameter_of, words
+from jaxchan.files.names import DECIBELS, DIRECTIONS, parameter_of, words
 
 _ROLES = {
     "real": {"re", "real", "inphase"},
     "imaginary": {"im", "imag", "imaginary", "quadrature"},
     "phase": {"ang", "angle", "arg", "deg", "ph", "pha", "phase", "phases", "rad"},
-    "magnitude": {"abs", "amp", "amplitude", "lin", "linmag", "mag", "magnitude", *DECIBELS},
+    "magnitude": {
+        "abs",
+        "amp",
+        "amplitude",
+        "lin",
+        "linmag",
+        "mag",
+        "magnitude",
+        "power",
+        *DECIBELS,
+    },
     "i": {"i"},
     "q": {"q"},
 }
 _PAIRS = (("real", "imaginary"), ("i", "q"), ("magnitude", "phase"))
 _PART_WORDS = {"linear", "log", "part", "u", "v"}.union(*_ROLES.values())
-_DIRECTIONS = {"aoa", "aod", "az", "azimuth", "el", "elevation"}
 
 
 def join_components(contents: Contents, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Make one complex array of each real and imaginary part, I and Q, or magnitude and phase."""
     joined = dict(arrays)
     for first, second in _pairs(arrays):
-        if arrays[first].shape != arrays[second].shape:
+        is_direction = {"power", "gain"} & set(words(first)) and "phase" not in words(second)
+        if is_direction or arrays[first].shape != arrays[second].shape:
             continue
         a, b = joined.pop(first), joined.pop(second)
         name = _shared_name(first, second)
@@ -39,7 +49,7 @@ def join_components(contents: Contents, arrays: Mapping[str, np.ndarray]) -> dic
 def role_of(name: str) -> str | None:
     """Which part of a complex number a name speaks of."""
     found = set(words(name))
-    if found & _DIRECTIONS:
+    if found & DIRECTIONS:
         return None
     if {"in", "phase"} <= found and not found & {"deg", "rad"}:
         return "real"
@@ -87,6 +97,8 @@ def _from_polar(
     marks = set(words(first)) | contents.words(first)
     if marks & {*DECIBELS, "log"} or (magnitude < 0).any():
         magnitude = 10 ** (magnitude / 20)
+    elif "power" in marks:
+        magnitude = np.sqrt(magnitude)
     unit = (set(words(second)) | contents.words(second)) & {"deg", "rad"}
     reach, jump = np.abs(phase).max(), np.abs(np.diff(phase.ravel())).max(initial=0)
     if unit == {"deg"} or (not unit and reach <= 360 and jump > 180):

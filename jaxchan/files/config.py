@@ -33,6 +33,15 @@ def read_config(path: str | Path | None, cls: type[S]) -> S:
     return parse(cls, values, str(path))
 
 
+def resolve(cls: type[S], config: str | Path | Mapping[str, Any] | S | None, **flags: Any) -> S:
+    """Settings from a file, a mapping or themselves, with `flags` on top. None changes nothing."""
+    if isinstance(config, Mapping):
+        settings = parse(cls, _overlay(cls.model_construct(), config, Path()), "The config")
+    else:
+        settings = config if isinstance(config, Settings) else read_config(config, cls)
+    return merged(settings, flags, "The options")
+
+
 def read_input(path: str | Path | None, overrides: Mapping[str, Any]) -> Reading:
     """The `[input]` table of a config, whatever else that holds, with `overrides` on top."""
     if path is None:

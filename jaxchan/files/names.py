@@ -13,6 +13,8 @@ DELAY_WORDS = {"delay", "delays", "tau", "taus", "toa"}
 TIME_WORDS = {"t", "time", "times", "timestamp", "timestamps", "zeit"}
 INDEX_WORDS = {"index", "idx", "n", "no", "nr", "pnt", "point", "sequence"}
 DECIBELS = {"db", "dbm", "dbw", "logmag"}
+LINEAR = {"lin", "linear", "mw", "w"}
+DIRECTIONS = {"aoa", "aod", "az", "azimuth", "el", "elevation", "zoa", "zod"}
 
 _SPELLED = {
     **dict.fromkeys(("sec", "secs", "second", "seconds"), "s"),
@@ -85,6 +87,11 @@ def closeness(name: str, other: str) -> int:
         index for index, pair in enumerate(zip(name, other, strict=False)) if len(set(pair)) > 1
     )
     return next(differing, min(len(name), len(other)))
+
+
+def plain_text(text: str) -> str:
+    """Text in one form, however its accents and spaces were typed."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def listed(names: Iterable[str], most: int = 12) -> str:

@@ -1,53 +1,44 @@
 """Lists of path delays and powers, and the profiles that a sounder would see of them."""
 
+import math
+
 import numpy as np
 
 from jaxchan.channel.profiles import MIN_TAPS
 from jaxchan.dsp.pdp import power_delay_profile
 from jaxchan.dsp.sweep import impulse_response
 from jaxchan.errors import InputError
-from jaxchan.files.contents import Contents
-from jaxchan.files.positions import group_rows, per_profile
+from jaxchan.files import limits
+from jaxchan.files.limits import check_limit
+from jaxchan.files.measurements import Measurement
 from jaxchan.files.reading import Reading
 
-_OFF_GRID = 0.1  # In steps. Delays that are closer to an even grid were rounded in print.
+_MARGIN = 1.25  # Of the longest delay, so that its lobes do not wrap around.
 
 
-def by_position(
-    contents: Contents, reading: Reading, kind: str, values: np.ndarray, delays_s: np.ndarray
-) -> tuple[str, np.ndarray, np.ndarray, dict[str, np.ndarray]]:
-    """The kind, values, delays and extras of what lies along delays, with one row a profile.
-
-    A table may list the rows of many positions, one below the other. Delays that do not make one
-    even grid are those of paths.
-    """
-    extras = per_profile(contents, reading, len(values))
-    if delays_s.ndim == 1 and len(values) == 1:
-        by_row = per_profile(contents, reading, len(delays_s))
-        if "position_id" in by_row:
-            groups = group_rows(by_row["position_id"])
-            extras = {name: x[[rows[0] for rows in groups]] for name, x in by_row.items()}
-            values, delays_s = _padded(values[0], groups), _padded(delays_s, groups)
-    if delays_s.ndim > 1 and delays_s.shape != values.shape:
+def path_profiles(
+    measurements: list[Measurement], reading: Reading
+) -> tuple[list[np.ndarray], float]:
+    """The profiles of each measurement on one grid, and its delay step."""
+    path, step_s = measurements[0].contents.path, reading.delay_step_s
+    if step_s is None:
         raise InputError(
-            f"{contents.path}: the delays have the shape {delays_s.shape}, and the gains or powers "
-            f"{values.shape}."
+            f"{path} is a list of paths, since its delays make no even grid. Give the step of the "
+            "profiles, which is one over the bandwidth, with --delay-step SECONDS."
         )
-    if delays_s.ndim > 1 and reading.axis == 0 and not contents.is_table:
-        values, delays_s = values.T, delays_s.T
-    first = np.atleast_2d(delays_s)[0]
-    if kind != "paths" and _is_even(first) and (delays_s == first).all():
-        return kind, values, np.linspace(first[0], first[-1], len(first)), extras
-    if reading.kind in ("pdp", "impulse"):
-        raise InputError(
-            f"{contents.path}: the delays do not rise in even steps, as a profile's do."
-        )
-    delays_s = np.broadcast_to(delays_s, values.shape)
-    absent = (np.isnan(delays_s) & np.isnan(values)) | (values == 0)
-    return "paths", np.where(absent, 0, values), np.where(absent, 0, delays_s), extras
+    for x in measurements:
+        if x.grid.min() < 0 or (np.isrealobj(x.values) and x.values.min() < 0):
+            raise InputError(f"{x.contents.path} has a path with a negative delay or linear power.")
+    longest_s = max(x.grid.max() for x in measurements)
+    taps = reading.taps or _MARGIN * longest_s / step_s + MIN_TAPS
+    check_limit(path, taps, limits.MAX_TAPS, "taps at this --delay-step")
+    size = taps * sum(len(x.values) + x.values.shape[1] for x in measurements)
+    check_limit(path, size, limits.MAX_VALUES, "taps in all")
+    taps = max(2, math.ceil(taps))
+    return [_sounded(x.values, x.grid, step_s, taps, reading.window) for x in measurements], step_s
 
 
-def sounded(
+def _sounded(
     values: np.ndarray, delays_s: np.ndarray, step_s: float, taps: int, window: str
 ) -> np.ndarray:
     """Profiles `[n, taps]` of paths. Complex gains interfere, and powers add up."""
@@ -62,17 +53,3 @@ def sounded(
         else:
             pdps[row] = gains[inside] @ power_delay_profile(responses)
     return pdps
-
-
-def _padded(column: np.ndarray, groups: list[np.ndarray]) -> np.ndarray:
-    rows = np.full((len(groups), max(map(len, groups))), np.nan, np.result_type(column, float))
-    for row, group in zip(rows, groups, strict=True):
-        row[: len(group)] = column[group]
-    return rows
-
-
-def _is_even(delays_s: np.ndarray) -> bool:
-    if len(delays_s) < MIN_TAPS:
-        return False
-    even, step = np.linspace(delays_s[0], delays_s[-1], len(delays_s), retstep=True)
-    return bool(step > 0 and np.abs(delays_s - even).max() <= _OFF_GRID * step)

@@ -2,6 +2,7 @@
 
 import csv
 import fnmatch
+import itertools
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -12,8 +13,9 @@ from jaxchan.channel.profiles import Profiles
 from jaxchan.errors import InputError
 from jaxchan.files.contents import Contents
 from jaxchan.files.formats.cells import Dialect
+from jaxchan.files.formats.lines import line_fault
 from jaxchan.files.limits import MAX_LINE_BYTES, check_limit
-from jaxchan.files.names import unit_of, without_unit, words
+from jaxchan.files.names import plain_text, unit_of, without_unit, words
 from jaxchan.files.reading import Reading
 
 Extras = dict[str, np.ndarray]
@@ -56,7 +58,7 @@ def locate(path: Path, reading: Reading, table: list[dict[str, str | float]], co
     found: dict[str, str | float] = {}
     if reading.position:
         found["position_id"] = _position_of(path, reading.position)
-    if table:
+    if reading.positions:
         rows = [row for row in table if _names(row, path, found.get("position_id"))]
         if len(rows) != 1:
             raise InputError(f"{reading.positions} has {len(rows)} rows for {path}, and needs one.")
@@ -112,7 +114,7 @@ def _tidy(name: str, field: str, values: np.ndarray) -> np.ndarray:
     if values.dtype.kind == "U":
         if field == "distance_m":
             raise InputError(f"'{name}' holds text where distances in metres are needed.")
-        return np.char.strip(values)
+        return np.array([plain_text(text) for text in values.tolist()])
     if field == "distance_m":
         return values * (unit_of(name, _METRES) or 1)
     if values.dtype.kind == "f" and (np.abs(values) < 2**53).all() and not (values % 1).any():
@@ -134,24 +136,25 @@ def _names(row: dict[str, str | float], path: Path, position: object) -> bool:
     if "file" not in row:
         return row["position_id"] in (position, path.stem, path.parent.name)
     pattern = str(row["file"]).replace("\\", "/").lower().removeprefix("./")
-    full = path.absolute().as_posix().lower()
-    if pattern in (full, path.name.lower(), path.stem.lower(), path.parent.name.lower()):
+    path = Path(plain_text(str(path.absolute())).lower())
+    if pattern in (path.as_posix(), path.name, path.stem, path.parent.name):
         return True
-    return fnmatch.fnmatchcase(full, f"*/{pattern}")
+    return fnmatch.fnmatchcase(path.as_posix(), f"*/{pattern}")
 
 
 def _row(path: Path, line: int, header: list[str], cells: list[str]) -> dict[str, str | float]:
+    if any(cells[len(header) :]):
+        raise line_fault(path, line, "the row has more cells than the header")
     row: dict[str, str | float] = {}
-    for column, name in enumerate(header):
-        field, cell = _field(name), "".join(cells[column : column + 1])
-        metres = Dialect(",").number(cell.replace(",", "."))
-        is_distance = isinstance(metres, float) and 0 < metres < np.inf
-        if field and (
-            not cell or (field == "distance_m" and not is_distance) or any(cells[len(header) :])
-        ):
-            raise InputError(f"{path}, line {line}: {cell!r} will not do for '{name}'.")
-        if field:
-            row[field] = (
-                abs(metres or 0) * (unit_of(name, _METRES) or 1) if field == "distance_m" else cell
-            )
+    for name, cell in itertools.zip_longest(header, map(plain_text, cells), fillvalue=""):
+        if not (field := _field(name)):
+            continue
+        if not cell:
+            raise line_fault(path, line, f"'{name}' has no value")
+        row[field] = cell
+        if field == "distance_m":
+            distance = Dialect(",").number(cell.replace(",", "."))
+            if not (isinstance(distance, float) and 0 < distance < np.inf):
+                raise line_fault(path, line, f"'{name}' is {cell!r}, not a positive number")
+            row[field] = distance * (unit_of(name, _METRES) or 1)
     return row

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxchan.channel.profiles import MIN_TAPS, Profiles
+from jaxchan.channel.profiles import Profiles
 from jaxchan.dsp.pdp import power_delay_profile
 from jaxchan.dsp.sweep import WINDOWS, cut_band, impulse_response, is_uniform
 from jaxchan.errors import InputError
@@ -19,7 +19,7 @@ from jaxchan.files.limits import check_limit
 from jaxchan.files.load import load
 from jaxchan.files.measurements import Measurement, find_measurements
 from jaxchan.files.names import listed, words
-from jaxchan.files.path_lists import sounded
+from jaxchan.files.path_lists import path_profiles
 from jaxchan.files.positions import combine, locate, read_positions
 from jaxchan.files.reading import Reading
 
@@ -27,7 +27,6 @@ Paths = str | Path | Sequence[str | Path]
 
 _CALIBRATION = re.compile(r"\b(cal|calib|calibration|thru|b 2 b|back (to|2) back)\b")
 _SAME_GRID = 0.02  # In steps.
-_PATH_MARGIN = 1.25  # Of the longest delay, so that its lobes do not wrap around.
 
 
 class Survey(NamedTuple):
@@ -60,7 +59,7 @@ def survey(paths: Paths, reading: Reading, strict: bool) -> Survey:
     measurements, size = [], 0
     for file in files:
         found = find_measurements(load(file), reading)
-        doubts += [_which(found)] if len(found) > 1 else []
+        doubts += [_which(found)] if len(found) > 1 and "*" not in (reading.variable or "") else []
         if strict and doubts:
             raise InputError(doubts[0])
         measurements += [_cut(measurement, reading) for measurement in found]
@@ -122,8 +121,11 @@ def _cut(measurement: Measurement, reading: Reading) -> Measurement:
             )
         keep = slice(None if measurement.kind == "paths" else reading.taps)
         return replace(measurement, grid=grid[..., keep], values=values[:, keep])
-    if grid.ndim != 1:
-        raise InputError(f"{contents.path}: all sweeps must share one row of frequencies.")
+    slack = _SAME_GRID * np.ptp(grid) / len(grid)
+    if reading.span_hz and not np.allclose([grid.min(), grid.max()], reading.span_hz, 0, slack):
+        raise InputError(
+            f"{contents.path} has its own frequencies. Leave --span out; --band cuts a sweep."
+        )
     steps = np.diff(grid) * np.sign(grid[-1] - grid[0])
     if len(grid) < 2 or steps.min() < 0 or not steps.any():
         row = int(steps.argmin()) + 1 if len(steps) else 0
@@ -193,7 +195,7 @@ def _pdps(measurements: list[Measurement], reading: Reading) -> tuple[list[np.nd
     """The profiles of each measurement, and their delay step."""
     first = measurements[0]
     if first.kind == "paths":
-        return _path_pdps(measurements, reading)
+        return path_profiles(measurements, reading)
     if first.kind == "sweep":
         sweeps = _joined([x.values for x in measurements]) / _calibration(first, reading)
         responses, step_s = impulse_response(first.grid, sweeps, reading.window)
@@ -210,25 +212,6 @@ def _pdps(measurements: list[Measurement], reading: Reading) -> tuple[list[np.nd
     if first.kind == "impulse":
         return [power_delay_profile(x.values.astype(complex)) for x in measurements], step_s
     return [x.values for x in measurements], step_s
-
-
-def _path_pdps(measurements: list[Measurement], reading: Reading) -> tuple[list[np.ndarray], float]:
-    path, step_s = measurements[0].contents.path, reading.delay_step_s
-    if step_s is None:
-        raise InputError(
-            f"{path} is a list of paths, since its delays make no even grid. Give the step of the "
-            "profiles, which is one over the bandwidth, with --delay-step SECONDS."
-        )
-    for x in measurements:
-        if x.grid.min() < 0 or (np.isrealobj(x.values) and x.values.min() < 0):
-            raise InputError(f"{x.contents.path} has a path with a negative delay or linear power.")
-    longest_s = max(x.grid.max() for x in measurements)
-    taps = reading.taps or _PATH_MARGIN * longest_s / step_s + MIN_TAPS
-    check_limit(path, taps, limits.MAX_TAPS, "taps at this --delay-step")
-    size = taps * sum(len(x.values) + x.values.shape[1] for x in measurements)
-    check_limit(path, size, limits.MAX_VALUES, "taps in all")
-    taps = max(2, math.ceil(taps))
-    return [sounded(x.values, x.grid, step_s, taps, reading.window) for x in measurements], step_s
 
 
 def _calibration(first: Measurement, reading: Reading) -> np.ndarray | float:

@@ -51,10 +51,10 @@ def read_timing(contents: Contents, name: str, stamps: np.ndarray) -> Timing:
 
 
 def _count_segments(contents: Contents, stamps: np.ndarray) -> int:
-    """As the file states, or as often as the stamps start again."""
+    """As often as the stamps start again, or else as the file states."""
     size = int(contents.quantity({"segmentsize"}) or 0)
     sampled = stamps[:: max(1, len(stamps) // _SAMPLED)]
-    if size < 2 and (sampled[1:] < sampled[:-1]).any():
+    if (sampled[1:] < sampled[:-1]).any():
         restarts = np.flatnonzero(stamps[1:] < stamps[:-1]) + 1
         if np.array_equal(restarts, np.arange(restarts[0], len(stamps), restarts[0])):
             size = int(restarts[0])

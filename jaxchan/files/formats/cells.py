@@ -2,8 +2,12 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
+
+TAIL_BYTES = 16_384
+"""How much of a file's end `ends_inside_number` needs."""
 
 _UNSIGNED = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 _REAL = re.compile(rf"[-+]?(?:{_UNSIGNED}|nan|inf|infinity)", re.IGNORECASE | re.ASCII)
@@ -31,9 +35,11 @@ class Dialect(NamedTuple):
 
     def number(self, cell: str) -> float | complex | None:
         """The value of a cell, or None if it is not a number."""
+        if not cell.isascii():
+            cell = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-")
         if len(cell) > _LONGEST_NUMBER or (self.decimal == "," and "." in cell):
             return None
-        cell = cell.replace(self.decimal, ".").replace("\N{MINUS SIGN}", "-")
+        cell = cell.replace(self.decimal, ".")
         if _REAL.fullmatch(cell):
             return float(cell)
         if _COMPLEX.fullmatch(cell):
@@ -41,7 +47,8 @@ class Dialect(NamedTuple):
         return None
 
 
-_DIALECTS = [Dialect(separator, decimal) for decimal in ".," for separator in ",;\t| "]
+_DIALECTS = [Dialect(separator, decimal) for decimal in ".," for separator in ",;\t|"]
+_BLANKS = [Dialect(" "), Dialect(" ", ",")]
 
 
 def decode(line: bytes) -> str:
@@ -50,7 +57,7 @@ def decode(line: bytes) -> str:
 
 def find_dialect(lines: Sequence[str]) -> Dialect:
     """The dialect that makes numbers of the most digits in these lines of a table's body."""
-    lines = [line.strip() for line in lines]
+    lines = [line.strip(" \r\n") for line in lines]
     single = [line for line in lines if _ONE_NUMBER.fullmatch(line)]
     if 2 * len(single) > len(lines) and any(map(_NOT_TWO_NUMBERS.fullmatch, single)):
         return Dialect(";", ",")  # One column with decimal commas.
@@ -61,24 +68,24 @@ def find_dialect(lines: Sequence[str]) -> Dialect:
         return len(re.sub(r"\D", "", numbers))
 
     text = "".join(lines)
-    possible = (d for d in _DIALECTS if d.separator in text or d == _DIALECTS[0])
-    return max(possible, key=digits)
+    if sum("\t" in line for line in lines) > len(lines) / 2:
+        text = text.replace(" ", "")  # Between tabs, a space is part of a name.
+    possible = [dialect for dialect in _DIALECTS if dialect.separator in text]
+    return max([*possible, _DIALECTS[0], *(d for d in _BLANKS if " " in text)], key=digits)
 
 
-def ends_inside_number(end: bytes) -> bool:
-    """Whether the text stops short of the fixed form that ends each of the lines before."""
-    lines = end.splitlines()[1:]
-    if len(lines) < 16 or not re.search(rb"[\d.eE+-]\Z", end):
+def ends_inside_number(tail: bytes) -> bool:
+    """Whether a file with no last line end stops short of the form that ends each line before."""
+    lines = tail.lower().splitlines()
+    lines = lines[len(lines) // 3 :]  # Those before may be a header.
+    if len(lines) < 8 or not re.search(rb"[\d.e+-]\Z", tail.lower()):
         return False
-    tails = (re.sub(rb"\d", b"0", re.split(rb"[^\w.+-]", line[-40:])[-1]) for line in lines)
-    *forms, last = (tail.lstrip(b"+-0").replace(b"-", b"+") for tail in tails)
-    if not all(forms):
+    ends = (re.split(rb"[^\w.+-]", line[-40:])[-1].replace(b"-", b"+") for line in lines)
+    *forms, last = (re.sub(rb"\d", b"0", end).lstrip(b"+0") for end in ends)
+    if not all(forms) or re.search(rb"[^0.e+]", last + forms[-1]):
         return False
-    if all(b"e" in form.lower() for form in forms):
-        return b"e" not in last.lower() or last.lower().split(b"e")[1] in _cut_exponents(forms)
-    return len(forms) >= 64 and len(set(forms)) == 1 and len(last) < len(forms[0])
-
-
-def _cut_exponents(forms: list[bytes]) -> set[bytes]:
-    shortest = min((form.lower().split(b"e")[1] for form in forms), key=len)
-    return {shortest[:length] for length in range(len(shortest))}
+    if all(b"e" in form for form in forms):
+        forms, last = [form.partition(b"e")[2] for form in forms], last.partition(b"e")[2]
+    elif len(forms) < 64:  # Fewer could be alike by chance.
+        return False
+    return len(set(forms)) == 1 and len(last) < len(forms[0])

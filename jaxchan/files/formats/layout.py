@@ -49,7 +49,7 @@ class Layout(NamedTuple):
         if self.dialect.number(first) is not None or _MISTYPED_NUMBER.fullmatch(first):
             return True
         if not rest:
-            return bool(re.fullmatch(r"n/a|#[a-z/]+.*[!?a]|[-+.\d]+\S*", first, re.IGNORECASE))
+            return bool(re.fullmatch(r"n/a|#[a-z/]+.*[!?a]|[-+.]*\d\S*", first, re.IGNORECASE))
         numbered = not first and rest == [str(index) for index in range(len(rest))]
         has_numbers = any(self.dialect.number(cell) is not None for cell in rest)
         return has_numbers and not numbered and bool(_NO_NAME.fullmatch(first))
@@ -72,7 +72,8 @@ def find_layout(lines: Sequence[str]) -> Layout | None:
     above = [dialect.cells(line.lstrip("#%! ")) for line in lines[:start]]
     above = [row for row in above if any(row)]
     beside = [row[: columns[0]] for row in rows[start : start + _SIDE_ROWS]]
-    return layout._replace(names=_names(layout, above), facts=_facts(layout, above + beside))
+    width = max(len(rows[start]) if len(rows[start]) == len(rows[-1]) else 0, columns[-1] + 1)
+    return layout._replace(names=_names(layout, above, width), facts=_facts(layout, above + beside))
 
 
 def is_remark(line: str) -> bool:
@@ -100,16 +101,18 @@ def _find_start(layout: Layout, rows: list[Row]) -> int | None:
     return next((index for index, found in zip(filled, is_data, strict=True) if found), None)
 
 
-def _names(layout: Layout, above: list[Row]) -> tuple[str, ...]:
-    width = max(layout.columns[-1] + 1, len(above[-1]) if above else 0)
+def _names(layout: Layout, above: list[Row], width: int) -> tuple[str, ...]:
+    width = max(width, len(above[-1]) if above else 0)
     rows = [row + [""] * (width - len(row)) for row in above[-64:]]
     names, units = [""] * width, [""] * width
     if len(rows) > 1 and _is_units(layout.cells_of(rows[-1])) and _is_names(layout, rows[-2]):
         units = rows.pop()
     if rows and _is_names(layout, rows[-1]):
         names = rows.pop()[:width]
+    else:
+        names = next((row[:width] for row in reversed(rows) if _is_heading(layout, row)), names)
     for column in layout.columns:
-        if unit := units[column].strip("()[] "):
+        if unit := units[column].strip("()[]- "):
             names[column] = f"{names[column]} ({unit})".strip()
         names[column] = names[column] or f"column {column + 1}"
     return _made_distinct(layout, names, rows)
@@ -118,7 +121,8 @@ def _names(layout: Layout, above: list[Row]) -> tuple[str, ...]:
 def _is_units(cells: Row) -> bool:
     """Whether most of these cells are units and nothing else."""
     units = [cell for cell in cells if words(cell) and set(words(cell)) <= _UNIT_WORDS]
-    return 2 * len(units) > len([cell for cell in cells if cell])
+    filled = [cell for cell in cells if words(cell)]
+    return 2 * len(units) > len(filled) or (not filled and "-" in cells)
 
 
 def _is_names(layout: Layout, row: Row) -> bool:
@@ -127,6 +131,13 @@ def _is_names(layout: Layout, row: Row) -> bool:
         return False
     is_setting = rest and all(layout.dialect.number(cell) is not None for cell in rest)
     return not is_setting or not first or bool(set(words(first)[:1]) & _AXIS_WORDS)
+
+
+def _is_heading(layout: Layout, row: Row) -> bool:
+    """Whether a row further up names the columns: all of them, and the first as an axis."""
+    first, *rest = layout.cells_of(row)
+    is_named = all(cell and layout.dialect.number(cell) is None for cell in rest)
+    return bool(rest and is_named and set(words(first)) & _AXIS_WORDS)
 
 
 def _made_distinct(layout: Layout, names: Row, above: list[Row]) -> tuple[str, ...]:
@@ -153,11 +164,11 @@ def _facts(layout: Layout, rows: list[Row]) -> Facts:
     facts: Facts = {}
     for row, below in zip(rows, [*rows[1:], []], strict=False):
         for column, cell in enumerate(row[:64]):
-            key, _, value = cell.replace("=", ":").partition(":")
+            key, value = (*re.split(r"[:=;,\t]", cell, maxsplit=1), "")[:2]
             if not key or layout.dialect.number(key) is not None:
                 continue
             places = [value, " ".join(_value_after(layout.dialect, row[column + 1 : column + 3]))]
-            if column > layout.columns[-1]:
+            if column not in layout.columns:
                 places += below[column : column + 1]
             facts.setdefault(key.strip(), next((p for p in places if re.search(r"\d", p)), ""))
     return {key: value for key, value in facts.items() if value != ""}

@@ -1,6 +1,5 @@
 """Samples with no header: of a type that the user states, or that a SigMF recording does."""
 
-import mmap
 import re
 import tempfile
 import warnings
@@ -11,6 +10,7 @@ import numpy as np
 from jaxchan.errors import InputError
 from jaxchan.files.contents import Contents, Facts
 from jaxchan.files.limits import MAX_VALUES, check_limit
+from jaxchan.link.recording import release
 
 ADVICE = (
     "If it is a raw capture, state the type of its samples with --dtype, or with dtype in the "
@@ -86,12 +86,3 @@ def _complex_on_disk(pairs: np.ndarray) -> np.ndarray:
             release(pairs)
         file.flush()
         return np.memmap(file, np.complex64, "r", shape=(len(pairs), pairs.shape[1] // 2))
-
-
-def release(array: np.ndarray) -> None:
-    """Give back the memory of the pages that were read of a memory-mapped array."""
-    base: object = array
-    while isinstance(base, np.ndarray):
-        base = base.base
-    if isinstance(base, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-        base.madvise(mmap.MADV_DONTNEED)

@@ -19,7 +19,7 @@ import numpy as np
 from jaxchan.errors import InputError
 from jaxchan.files import limits
 from jaxchan.files.contents import Contents
-from jaxchan.files.formats.cells import decode, ends_inside_number
+from jaxchan.files.formats.cells import TAIL_BYTES, decode, ends_inside_number
 from jaxchan.files.formats.layout import Layout, find_layout, is_remark
 from jaxchan.files.formats.lines import LINE, bytes_at, line_fault, line_number, pieces
 from jaxchan.files.limits import check_limit
@@ -33,6 +33,7 @@ TEXT_COLUMNS = {"label", "link", "position", "positionid", "profile", "window"}
 _PIECE_BYTES, _BY_HAND_BYTES, _HEAD_BYTES, _FOOTER_BYTES = 4 << 20, 4 << 10, 1 << 20, 1 << 20
 _HEAD_LINES = (128, 16_384)
 _LENGTH_KEYS = {"recordlength", "numberofdatapoints", "numberofpoints", "numpoints", "points"}
+_TOTALS = ("total", "sum", "mean", "average")
 _BLOCK = re.compile(rb"^BEGIN\b", re.IGNORECASE | re.MULTILINE)
 _END = re.compile(r"\W*END\b", re.IGNORECASE)
 
@@ -46,7 +47,10 @@ class _Stray(Exception):
 
 def read(path: Path) -> Contents:
     """The columns of a table. Those of further `BEGIN` blocks are named `block 2 ...` and so on."""
-    check_limit(path, path.stat().st_size, limits.MAX_TEXT_BYTES, "bytes")
+    size = path.stat().st_size
+    check_limit(path, size, limits.MAX_TEXT_BYTES, "bytes")
+    if ends_inside_number(bytes_at(path, max(0, size - TAIL_BYTES), TAIL_BYTES)):
+        raise _fault(path, size - 1, "the file is truncated inside a number")
     contents, footer = _read_table(path, 0)
     for number in itertools.count(2):
         block = _BLOCK.search(bytes_at(path, footer, _FOOTER_BYTES).replace(b"\r", b"\n"))
@@ -54,9 +58,6 @@ def read(path: Path) -> Contents:
             break
         more, footer = _read_table(path, footer + block.start())
         contents.arrays.update({f"block {number} {name}": x for name, x in more.arrays.items()})
-    end = bytes_at(path, max(0, path.stat().st_size - 16_384), 16_384)
-    if ends_inside_number(end):
-        raise _fault(path, path.stat().st_size - 1, "the file is truncated inside a number")
     return contents
 
 
@@ -77,6 +78,8 @@ def _read_table(path: Path, offset: int) -> tuple[Contents, int]:
         if name not in arrays and without_unit(name) in TEXT_COLUMNS:
             cells = ("".join(row[column : column + 1]) for _, row in rows())
             arrays[name] = np.array(list(itertools.islice(cells, count)))
+            if arrays[name][-1].lower() in _TOTALS:
+                arrays, count = {key: column[:-1] for key, column in arrays.items()}, count - 1
 
     def line_of(row: int) -> int:
         return line_number(path, next(itertools.islice(rows(), row, None))[0])

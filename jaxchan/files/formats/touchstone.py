@@ -9,12 +9,12 @@ import numpy as np
 
 from jaxchan.errors import InputError
 from jaxchan.files.contents import Contents
-from jaxchan.files.formats.cells import Dialect, decode, ends_inside_number
+from jaxchan.files.formats.cells import TAIL_BYTES, Dialect, decode, ends_inside_number
 from jaxchan.files.formats.lines import line_fault
 from jaxchan.files.limits import MAX_TOUCHSTONE_BYTES, check_limit
 
 _OPTIONS = (("ghz", "hz", "khz", "mhz"), ("s", "y", "z", "g", "h"), ("ma", "db", "ri"))
-_KEPT = ("version", "number of ports", "two-port data order", "matrix format", "mixed-mode order")
+_KEPT = ("number of ports", "two-port data order", "matrix format", "mixed-mode order")
 _NOISE_NUMBERS = 5
 
 
@@ -25,6 +25,8 @@ def read(path: Path) -> Contents:
     check_limit(path, path.stat().st_size, MAX_TOUCHSTONE_BYTES, "bytes")
     data = path.read_bytes()
     lines = [line.partition("!")[0].strip() for line in io.StringIO(decode(data), newline=None)]
+    if ends_inside_number(data[-TAIL_BYTES:]):
+        raise line_fault(path, len(lines), "the file is truncated inside a number")
     option, keywords, rows = _split(path, lines)
     ports = int(keywords.get("number of ports") or re.sub(r"\D", "", path.suffix) or 0)
     if ports < 1:
@@ -32,9 +34,10 @@ def read(path: Path) -> Contents:
     if keywords.get("matrix format", "full") != "full":
         keywords["two-port data order"] = "12_21"  # scikit-rf loses the triangle if it transposes.
     rows, starts = _network_rows(path, rows, ports, keywords)
-    if ends_inside_number(data[-16_384:]):
-        raise line_fault(path, len(lines), "the file is truncated inside a number")
-    header = [f"[{key}] {keywords[key]}" for key in _KEPT if key in keywords]
+    if "version" not in keywords and option.split()[2] != "s":
+        option = f"{option.partition(' r ')[0]} r 1"  # Version 1 holds them normalised.
+    # In version 1, scikit-rf would take all after a fall in frequency for noise data.
+    header = ["[version] 2.0", *(f"[{key}] {keywords[key]}" for key in _KEPT if key in keywords)]
     header += [option, *(f"[reference] {keywords[key]}" for key in keywords.keys() & {"reference"})]
     clean = io.StringIO("\n".join([*header, *(row for _, row in rows), ""]))
     clean.name = f"clean.s{ports}p"
@@ -81,7 +84,7 @@ def _split(path: Path, lines: list[str]) -> tuple[str, dict[str, str], list[tupl
 
 def _option_line(line: str) -> str | None:
     """The options in the order that scikit-rf needs, or None if the line is only a title."""
-    tokens = re.sub(r"[;,](?!\d)", " ", line[1:].lower()).replace(",", ".").split()
+    tokens = re.sub(r";|(?<!\d),|,(?!\d)", " ", line[1:].lower()).replace(",", ".").split()
     ohms = [token for token in tokens if Dialect(" ").number(token) is not None]
     if any(token not in (*sum(_OPTIONS, ()), "r", *ohms) for token in tokens):
         return None
