@@ -1,0 +1,1 @@
+"""Every equalizer side by side, over the drive levels of one link."""

@@ -1,0 +1,134 @@
+"""Runs one method on some levels. Each such run is a part that a resumed study keeps."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import jax
+import numpy as np
+
+from jaxchan.dsp.error_rates import bit_errors, nmse_db, ring_matrix
+from jaxchan.errors import JaxchanError
+from jaxchan.link.equalizers import network
+from jaxchan.link.fitting import Outcome, Received, fit_received
+from jaxchan.link.records import Signal
+from jaxchan.link.scores import score, scored_symbols
+from jaxchan.link.study.config import StudyConfig
+from jaxchan.link.study.levels import Level
+from jaxchan.link.study.results import Result, Sweep, Trial
+from jaxchan.training.monitor import SILENT, Monitor
+
+Keep = Callable[[str, Callable[[], list[Result]]], list[Result]]
+"""Computes a named part, or recalls it."""
+
+_DOTS = 2000
+
+
+@dataclass(frozen=True)
+class Bench:
+    """One constellation's signal, split and settings."""
+
+    config: StudyConfig
+    signal: Signal
+    """With `score_from` after the validation symbols."""
+    pilots: int
+    """Of the paper's methods, and of every stem."""
+    keep: Keep = lambda name, compute: compute()
+    monitor: Monitor = SILENT
+
+    def fit(
+        self,
+        sweep: Sweep,
+        name: str,
+        method: str,
+        levels: Sequence[Level],
+        pilots: int,
+        source: Result | None = None,
+    ) -> list[Result]:
+        """Train a method of `link fit` on the levels, side by side, and call the results `name`."""
+        config = self.config.model_copy(update={"method": method, "pilots": pilots})
+        stem = source.decoder if source else None
+        trials = [self.trial(sweep, name, level, pilots) for level in levels]
+
+        def compute(monitor: Monitor) -> list[Result]:
+            if config.equalizer in ("network", "lms-volterra"):
+                found = [level.timed(self.signal, config) for level in levels]
+            else:
+                found = [level.received(self.signal, config, stem) for level in levels]
+            good = [each for each in found if isinstance(each, Received)]
+            key = jax.random.key(levels[0].seed)
+            fits = iter(fit_received(key, good, self.signal, config, stem, monitor))
+            outcomes = [next(fits) if isinstance(each, Received) else each for each in found]
+            return [self._result(*pair, source) for pair in zip(trials, outcomes, strict=True)]
+
+        return self.part(trials, compute)
+
+    def reuse(
+        self, sweep: Sweep, name: str, levels: Sequence[Level], stem: Result, pilots: int
+    ) -> list[Result]:
+        """The stem network as it is, or with one complex gain that is fitted to `pilots`."""
+        trials = [self.trial(sweep, name, level, pilots) for level in levels]
+        pairs = list(zip(trials, levels, strict=True))
+        return self.part(trials, lambda _: [self._reused(*pair, stem) for pair in pairs])
+
+    def trial(self, sweep: Sweep, name: str, level: Level, pilots: int) -> Trial:
+        """The label of one result."""
+        capture, constellation = level.capture, self.signal.constellation
+        return Trial(sweep, constellation, level.seed, capture.name, capture.drive, name, pilots)
+
+    def part(
+        self, trials: Sequence[Trial], compute: Callable[[Monitor], list[Result]]
+    ) -> list[Result]:
+        """The results of these trials, computed once. The first names the part."""
+        if not trials:
+            return []
+        sweep, constellation, seed, condition, _, method, pilots = trials[0]
+        name = f"{constellation} {method} ({sweep} from {condition}, {pilots} pilots, seed {seed})"
+        return self.keep(name, lambda: compute(self.monitor.within(name)))
+
+    def _result(
+        self, trial: Trial, outcome: Outcome | JaxchanError, source: Result | None
+    ) -> Result:
+        origin = source.trial if source else None
+        if isinstance(outcome, JaxchanError):
+            return Result(trial, error=str(outcome), source=origin)
+        if outcome.score is None:
+            cause = f"{outcome.capture.label} has no symbols to score that were not trained on."
+            return Result(trial, error=cause, source=origin)
+        held_out = slice(self.pilots, self.pilots + self._validation)
+        sent = outcome.sent[held_out]
+        values, points = outcome.values[held_out], self.signal.alphabet
+        errors = 0 if points is None else bit_errors(values, sent, points).errors
+        return Result(
+            trial,
+            outcome.score,
+            source=origin,
+            epochs=outcome.decoder.model.facts.get("epochs"),
+            validation=(errors, nmse_db(values, sent)),
+            decoder=outcome.decoder,
+            curves=outcome.curves,
+        )
+
+    @property
+    def _validation(self) -> int:
+        return max(round(self.config.study.validation * self.pilots), 1)
+
+    def _reused(self, trial: Trial, level: Level, stem: Result) -> Result:
+        found = level.timed(self.signal, self.config.model_copy(update={"pilots": self.pilots}))
+        if isinstance(found, JaxchanError) or stem.decoder is None:
+            return Result(trial, error=str(found), source=stem.trial)
+        frame, sent, decoder = found.reception.frame, found.reception.sent, stem.decoder
+        if trial.pilots:
+            raw = decoder.equalize(frame.cut(trial.pilots))
+            gain = np.vdot(raw, frame.pilots[: trial.pilots]) / np.vdot(raw, raw)
+            decoder = replace(decoder, model=network.scaled(decoder.model, gain))
+        values, points = decoder.equalize(frame)[: len(sent)], self.signal.alphabet
+        scored = scored_symbols(sent, (frame.pilots, *decoder.trained), self.signal.score_from)
+        if not scored.any():
+            return Result(
+                trial, error=f"{level.capture.label} has nothing to score.", source=stem.trial
+            )
+        views = {"values": values[scored][:_DOTS]}
+        if points is not None:
+            views["rings"] = ring_matrix(values[scored], sent[scored], points)
+        result = score(values, sent, scored, points)
+        return Result(trial, result, source=stem.trial, epochs=0, decoder=decoder, views=views)

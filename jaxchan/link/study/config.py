@@ -1,0 +1,68 @@
+"""The config of `link simulate` and `link study`."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from jaxchan.link.config import LinkConfig
+from jaxchan.link.pilots import FEWEST_PILOTS
+from jaxchan.link.records import Signal
+from jaxchan.link.simulation.settings import PAPER_DRIVES_MV, PAPER_SIGNAL, Scope, Simulation
+from jaxchan.settings import Settings
+
+Pilots = Annotated[int, Field(ge=FEWEST_PILOTS)]
+NewMethod = Literal["linear", "volterra", "detector", "auto"]
+
+
+class StudySettings(Settings):
+    """The `[study]` table. The paper's methods train on the config's `pilots`, or on a fifth."""
+
+    constellations: tuple[str, ...] | None = Field(None, min_length=1)
+    """To simulate. By default that of `[signal]`, and with qam64 also apsk64, as in the paper."""
+    seeds: int = Field(1, ge=1, le=100)
+    validation: float = Field(0.4, gt=0, le=2)
+    """Symbols after the pilots that choose the stem and are not scored, as a share of the pilots."""
+    transfer_epochs: tuple[PositiveInt, ...] = (2, 25, 125)
+    new_methods: tuple[NewMethod, ...] = ("linear", "volterra", "detector", "auto")
+    few_pilots: Pilots = 1024
+    """What the new methods get at each level, after a stem from all the pilots at one."""
+    pilot_sweep: tuple[Pilots, ...] = (128, 256, 1024, 4096)
+    extra_levels: int = Field(10, ge=0, le=30)
+    """The most levels that are simulated beyond each end of the sweep, to close a working range."""
+    awgn_epochs: int = Field(100, ge=0)
+    """Zero leaves the AWGN experiment out."""
+    awgn_snr_db: float = Field(18, ge=-20, le=60)
+    """Es/N0 at the lowest drive."""
+
+
+class StudyConfig(LinkConfig):
+    """The tables of `link fit`, the link to simulate if none is given, and what to compare."""
+
+    drives_mv: tuple[Annotated[PositiveFloat, Field(le=1e6)], ...] = Field(
+        PAPER_DRIVES_MV, min_length=1, max_length=1000
+    )
+    signal: Signal = PAPER_SIGNAL
+    simulation: Simulation = Simulation(scope=Scope(clock_offset_ppm=5))
+    study: StudySettings = StudySettings()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.method != "auto":
+            raise ValueError("a study has no one method: name those to compare in [study]")
+        lists = {"drives_mv": [f"{drive:g}" for drive in self.drives_mv], **dict(self.study)}
+        for key, values in lists.items():
+            if isinstance(values, tuple | list) and len(set(values)) < len(values):
+                raise ValueError(f"{key} lists a value twice")
+        return self
+
+    @property
+    def signals(self) -> list[Signal]:
+        """What a simulated study sends, one for each constellation."""
+        own = self.signal.constellation
+        names = self.study.constellations or (("qam64", "apsk64") if own == "qam64" else (own,))
+        values = self.signal.model_dump()
+        others = values | {"points": None}
+        return [
+            Signal.parse(values if name == own else others | {"constellation": name}, "[study]")
+            for name in names
+        ]

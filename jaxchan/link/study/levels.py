@@ -1,0 +1,78 @@
+"""The levels of a study, measured or simulated, and how their symbols are split."""
+
+import contextlib
+import statistics
+from dataclasses import dataclass, field
+
+import jax
+
+from jaxchan.errors import InputError, JaxchanError
+from jaxchan.link.config import LinkConfig
+from jaxchan.link.decoder import Decoder
+from jaxchan.link.fitting import Received, receive_captures
+from jaxchan.link.pilots import Scale, pilot_count
+from jaxchan.link.receiver import Lock, Reception, _response
+from jaxchan.link.records import Capture, Signal
+from jaxchan.link.simulation.settings import Simulation
+from jaxchan.link.simulation.shot import Shot, transmit
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """One capture in one seed's sweep."""
+
+    capture: Capture
+    seed: int
+    shot: Shot | None = None
+    """The truth behind a simulated capture."""
+    _received: dict[tuple[int | None, bytes], Received | JaxchanError] = field(default_factory=dict)
+
+    @classmethod
+    def simulate(
+        cls, simulation: Simulation, signal: Signal, drive_mv: float, seed: int
+    ) -> "Level":
+        """The level that `link simulate` writes for this seed."""
+        shot = transmit(jax.random.key(seed), simulation, signal, drive_mv)
+        return cls(shot.capture(), seed, shot)
+
+    def received(
+        self, signal: Signal, config: LinkConfig, source: Decoder | None = None
+    ) -> Received | JaxchanError:
+        """The frame as the receiver finds it from `config.pilots`, in step with any `source`."""
+        key = config.pilots, source.response.tobytes() if source else b""
+        if key not in self._received:
+            self._received[key] = receive_captures([self.capture], signal, config, source)[0]
+        return self._received[key]
+
+    def timed(self, signal: Signal, config: LinkConfig) -> Received | JaxchanError:
+        """The frame at its best for the paper's methods: if simulated, with one clock."""
+        if self.shot is None:
+            return self.received(signal, config.model_copy(update={"method": "network"}))
+        frame = self.shot.frame(config.pilots or 0)
+        lock, scale = Lock(1.0, 0.0, 0.0, 0.0), Scale(1.0, 0.0)
+        reception = Reception(frame, lock, self.shot.symbols, scale, _response(frame))
+        return Received(self.capture, reception)
+
+
+def split(
+    captures: list[Capture], signal: Signal, pilots: int | None, validation: float
+) -> tuple[int, Signal]:
+    """The pilots of a typical capture, and the signal with a score that starts after validation."""
+    whole = signal.model_copy(update={"symbols": None})  # a short tx is split like any other
+    counts, known = [], []
+    for capture in captures:
+        known.append(min(len(capture.tx), signal.symbols or len(capture.tx)))
+        with contextlib.suppress(InputError):
+            counts.append(
+                pilot_count(capture, signal if known[-1] < len(capture.tx) else whole, pilots)
+            )
+    if not counts:
+        pilot_count(captures[0], whole, pilots)
+    pilots = statistics.median_high(counts or [pilots or 0])
+    score_from = max(pilots + max(round(validation * pilots), 1), signal.score_from or 0)
+    if score_from >= max(known):
+        raise InputError(
+            f"Of {max(known):,} known symbols, none is left to score after the first "
+            f"{score_from:,}. Use fewer pilots, a smaller validation share or an earlier score_from."
+        )
+    return pilots, signal.model_copy(update={"score_from": score_from})

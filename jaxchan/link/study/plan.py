@@ -1,0 +1,134 @@
+"""What a study runs, and in which order."""
+
+import functools
+from collections.abc import Callable, Sequence
+
+from jaxchan.errors import InputError
+from jaxchan.link.study.awgn import awgn_experiment
+from jaxchan.link.study.bench import Bench
+from jaxchan.link.study.levels import Level
+from jaxchan.link.study.ranges import span
+from jaxchan.link.study.results import Result, Sweep, select
+
+Method = Callable[[Sweep, Sequence[Level]], list[Result]]
+
+_STEP = 1.25  # between the levels that extend a sweep
+
+
+def compare(bench: Bench, levels: Sequence[Level], sweep_pilots: bool) -> list[Result]:
+    """Every method on one constellation. `levels` holds those of all seeds."""
+    results = bench.fit("levels", "exhaustive", "exhaustive", levels, bench.pilots)
+    if not any(result.score for result in results):
+        raise InputError(" ".join(dict.fromkeys(result.error for result in results)))
+    seeds = list(dict.fromkeys(level.seed for level in levels))
+    for seed in seeds:
+        own = [level for level in levels if level.seed == seed]
+        exhaustive = select(results, method="exhaustive", seed=seed)
+        stem, second_stem = choose_stems(exhaustive)
+        stems = _new_stems(bench, next(x for x in own if x.capture.name == stem.trial.condition))
+        methods = _paper_methods(bench, stem, second_stem) | _new_methods(bench, stems)
+        found = {
+            name: exhaustive if name == "exhaustive" else method("levels", own)
+            for name, method in methods.items()
+        }
+        results += [*stems, *(r for name in found if name != "exhaustive" for r in found[name])]
+        if own[0].shot:
+            results += _extend(bench, methods, found, seed)
+        if seed == seeds[0]:
+            results += _pilot_sweep(bench, own, stem, stems) if sweep_pilots else []
+            if own[0].shot and bench.config.study.awgn_epochs and bench.signal.modulation == "cap":
+                results += awgn_experiment(bench, own)
+    return results
+
+
+def choose_stems(exhaustive: Sequence[Result]) -> tuple[Result, Result | None]:
+    """The network that is best on validation symbols, and the one at the highest drive above it."""
+    trained = [result for result in exhaustive if result.validation]
+    stem = min(trained, key=lambda result: result.validation or ())
+    highest = max(trained, key=_drive)
+    return stem, highest if stem.trial.drive is not None and _drive(highest) > _drive(
+        stem
+    ) else None
+
+
+def _drive(result: Result) -> float:
+    return float("-inf") if result.trial.drive is None else result.trial.drive
+
+
+def _fitting(bench: Bench, name: str, pilots: int, source: Result | None = None) -> Method:
+    return lambda sweep, levels: bench.fit(sweep, name, name, levels, pilots, source)
+
+
+def _paper_methods(bench: Bench, stem: Result, second_stem: Result | None) -> dict[str, Method]:
+    pilots, epochs = bench.pilots, bench.config.network.transfer_epochs
+    methods = {name: _fitting(bench, name, pilots) for name in ("lms-volterra", "exhaustive")}
+    methods["stem"] = lambda sweep, levels: bench.reuse(sweep, "stem", levels, stem, 0)
+    methods["stem-gain-phase"] = lambda sweep, levels: bench.reuse(
+        sweep, "stem-gain-phase", levels, stem, pilots
+    )
+    for name in (f"transfer-{count}" for count in bench.config.study.transfer_epochs):
+        methods[name] = _fitting(bench, name, pilots, stem)
+
+    def two_stems(sweep: Sweep, levels: Sequence[Level]) -> list[Result]:
+        """Each level starts from the stem that is nearer in drive."""
+        middle = (_drive(stem) + _drive(second_stem or stem)) / 2
+        upper = [level for level in levels if (level.capture.drive or 0) > middle]
+        lower = [level for level in levels if level not in upper]
+        fit = functools.partial(bench.fit, sweep, f"two-stems-{epochs}", f"transfer-{epochs}")
+        return fit(lower, pilots, stem) + fit(upper, pilots, second_stem)
+
+    return methods | ({f"two-stems-{epochs}": two_stems} if second_stem else {})
+
+
+def _new_stems(bench: Bench, level: Level) -> list[Result]:
+    names = bench.config.study.new_methods
+    return [bench.fit("stems", name, name, [level], bench.pilots)[0] for name in names]
+
+
+def _new_methods(bench: Bench, stems: Sequence[Result]) -> dict[str, Method]:
+    pilots = min(bench.config.study.few_pilots, bench.pilots)
+    return {
+        stem.trial.method: _fitting(bench, stem.trial.method, pilots, stem)
+        for stem in stems
+        if stem.score
+    }
+
+
+def _extend(
+    bench: Bench, methods: dict[str, Method], found: dict[str, list[Result]], seed: int
+) -> list[Result]:
+    """Simulate further levels for each method that still works at an end of the sweep."""
+    level = functools.cache(
+        lambda drive: Level.simulate(bench.config.simulation, bench.signal, drive, seed)
+    )
+    extra = []
+    for name, method in methods.items():
+        results = list(found[name])
+        for _ in range(bench.config.study.extra_levels):
+            if (extent := span(results)) is None:
+                break
+            ends = [extent.low / _STEP] * extent.cut_low + [extent.high * _STEP] * extent.cut_high
+            for drive in ends:
+                results += method("extended", [level(float(f"{drive:.2g}"))])
+        extra += select(results, "extended")
+    return extra
+
+
+def _pilot_sweep(
+    bench: Bench, levels: Sequence[Level], stem: Result, stems: Sequence[Result]
+) -> list[Result]:
+    """Few pilots, with and without a stem, at the highest drive that is not the stem's own."""
+    others = [level for level in levels if level.capture.name != stem.trial.condition]
+    transfer = f"transfer-{bench.config.network.transfer_epochs}"
+    runs: list[tuple[str, str, Result | None]] = [("exhaustive", "exhaustive", None)]
+    runs += [(transfer, transfer, stem)] if others else []
+    for source in stems:
+        if source.score and (name := source.trial.method) in ("volterra", "detector"):
+            runs += [(f"{name}-scratch", name, None)] + ([(name, name, source)] if others else [])
+    level = max(others or levels, key=lambda level: level.capture.drive or 0)
+    return [
+        bench.fit("pilots", name, method, [level], pilots, source)[0]
+        for name, method, source in runs
+        for pilots in bench.config.study.pilot_sweep
+        if pilots <= bench.pilots
+    ]
