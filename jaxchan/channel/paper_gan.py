@@ -32,14 +32,14 @@ class PaperSettings(Recipe):
     simulated_profiles: int = Field(10_000, ge=2, le=1_000_000)
     pretrain_epochs: PositiveInt = 10
     """Passes over the simulated profiles."""
-    finetune_epochs: PositiveInt = 2_000
-    """Passes over the measured profiles, also when training from scratch."""
+    finetune_epochs: PositiveInt | None = None
+    """Passes over the measured profiles, also from scratch. By default 2,000 steps' worth."""
 
 
 def generate(params: Any, latents: jax.Array) -> jax.Array:
     """Scaled profiles, from 0 to 1."""
     taps = len(params[_LAST]["bias"])
-    return jax.nn.sigmoid(Mlp((*GENERATOR_WIDTHS, taps)).apply({"params": params}, latents))
+    return jax.nn.sigmoid(Mlp((*GENERATOR_WIDTHS, taps)).bind({"params": params})(latents))
 
 
 @functools.partial(jax.jit, static_argnames="taps")
@@ -106,6 +106,20 @@ def train_networks(
     summary = f"{verb} on {len(rows):,} {kind}profiles for {epochs:,} epochs{shorter}."
     facts = {"levels_db": min_max_db(profiles.pdps), "summary": summary}
     return Fitted(Model(method, {"generator": end.generator, "critic": end.critic}, facts), curves)
+
+
+def train_on_measured(
+    key: jax.Array,
+    method: str,
+    profiles: Profiles,
+    settings: PaperSettings,
+    source: Model | None,
+    monitor: Monitor,
+) -> Fitted:
+    """`train_networks` on the profiles themselves."""
+    rows = scale(profiles.pdps, min_max_db(profiles.pdps))
+    epochs = settings.finetune_epochs or math.ceil(2000 * min(1, settings.batch / len(rows)))
+    return train_networks(key, method, rows, profiles, settings, epochs, source, monitor)
 
 
 def sample(key: jax.Array, model: Model, n: int, conditions: Conditions | None = None) -> Draws:

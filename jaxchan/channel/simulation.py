@@ -102,20 +102,27 @@ def simulate(key: jax.Array, n: int, simulation: Simulation) -> Draws:
     sounder, noise = simulation.sounder, simulation.noise_power
     if simulation.scenario == "corridor":
         return draw_corridor(key, n, simulation.corridor, sounder, noise or 0.0)
-    key, distance_key, noise_key = jax.random.split(key, 3)
-    first_s, distance_m = _LEAD_TAPS * sounder.delay_step_s, None
+    key, place_key, noise_key = jax.random.split(key, 3)
+    lead_s = _LEAD_TAPS * sounder.delay_step_s
     if simulation.scenario in tdl.MODELS:
-        gains = tdl.draw_gains(key, n, simulation.scenario)
-        delays_s = first_s + tdl.delay_line(simulation.scenario).delays * simulation.delay_spread_s
-        return observe(noise_key, gains, delays_s, sounder, noise)
-    gains, delays_s, level_db = map(np.asarray, tr38901.draw_paths(key, n, simulation.statistics))
-    if simulation.in_corridor:
-        row = tr38901.SCENARIOS[simulation.scenario]
-        place = jax.random.uniform(distance_key, (n,))
-        distance_m = np.interp(place, (0, 1), simulation.corridor.distance_m)
-        loss_db = row["path_loss_1m_db"] + 10 * row["path_loss_exponent"] * np.log10(distance_m)
-        first_s, level_db = distance_m[:, None] / LIGHT_M_PER_S, level_db - loss_db
-    gains = gains * 10 ** (level_db[:, None] / 20)
-    return observe(noise_key, gains, first_s + delays_s, sounder, noise)._replace(
-        distance_m=distance_m
+        delays_s = lead_s + tdl.delay_line(simulation.scenario).delays * simulation.delay_spread_s
+        return observe(
+            noise_key, tdl.draw_gains(key, n, simulation.scenario), delays_s, sounder, noise
+        )
+
+    gains, delays_s, shadowing_db = map(
+        np.asarray, tr38901.draw_paths(key, n, simulation.statistics)
     )
+    gains = gains * 10 ** (shadowing_db[:, None] / 20)
+    if not simulation.in_corridor:
+        return observe(noise_key, gains, lead_s + delays_s, sounder, noise)
+
+    law, (near_m, far_m) = tr38901.SCENARIOS[simulation.scenario], simulation.corridor.distance_m
+    distance_m = near_m + (far_m - near_m) * np.asarray(
+        jax.random.uniform(place_key, (n, 1)), float
+    )
+    gains = (
+        gains * 10 ** (-law["path_loss_1m_db"] / 20) / distance_m ** (law["path_loss_exponent"] / 2)
+    )
+    draws = observe(noise_key, gains, distance_m / LIGHT_M_PER_S + delays_s, sounder, noise)
+    return draws._replace(distance_m=distance_m[:, 0])

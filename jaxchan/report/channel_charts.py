@@ -1,11 +1,11 @@
 """The figures of the channel job. Each takes named sets of profiles, the reference first."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from jaxchan.channel.evidence import Point
 from jaxchan.channel.paper_scores import mean_profile_db
@@ -19,7 +19,6 @@ from jaxchan.report.style import plain, series
 Sets = Mapping[str, np.ndarray]
 
 _CURVE_POINTS = 200
-_REFERENCE: dict[str, Any] = {"color": "0.6", "linewidth": 2.6, "zorder": 1.9}
 
 
 def samples_chart(sets: Sets, delay_step_s: float, each: int) -> Chart:
@@ -132,11 +131,12 @@ def path_loss_chart(profiles: Profiles, laws: Sequence[PathLoss]) -> Chart:
         axes = figure.subplots()
         for index, law in enumerate(laws):
             rows, style = labels == law.label, series(index)
+            color, marker = style["color"], style["marker"]
             ends_m = np.geomspace(distance_m[rows].min(), distance_m[rows].max())
             name = plain(f"{law.label or 'fit'}: exponent {law.exponent:.2f}")
-            axes.plot(distance_m[rows], loss[rows], **style | {"linestyle": ""})
+            axes.plot(distance_m[rows], loss[rows], marker, color=color)
             fitted_db = law.loss_1m_db + 10 * law.exponent * np.log10(ends_m)
-            axes.plot(ends_m, fitted_db, label=name, **style | {"marker": ""})
+            axes.plot(ends_m, fitted_db, label=name, **series(index, markers=False))
         axes.set(xlabel="Distance (m)", ylabel="Path loss (dB)")
         axes.legend()
 
@@ -157,17 +157,18 @@ def _lines_chart(
     columns = min(len(panels), 3 if len(panels) != 4 else 2)
     rows = -(-len(panels) // columns)
 
-    def draw_line(axes: Axes, label: str, x: np.ndarray, y: np.ndarray) -> Any:
+    def draw_line(axes: Axes, label: str, x: np.ndarray, y: np.ndarray) -> Line2D:
         index = order.index(label)
-        style = series(index - 1, markers=False) if index else _REFERENCE
-        return axes.plot(x, y, **{"linewidth": 1.0} | style)[0]
+        if not index:
+            return axes.plot(x, y, color="0.6", linewidth=2.6, zorder=1.9)[0]
+        return axes.plot(x, y, linewidth=1.0, **series(index - 1, markers=False))[0]
 
     def draw(figure: Figure) -> None:
-        handles = {}
+        handles: dict[str, Line2D] = {}
         for place, ((x_label, y_label), lines) in enumerate(panels.values(), 1):
             axes = figure.add_subplot(rows, columns, place, xlabel=x_label, ylabel=y_label)
             handles |= {label: draw_line(axes, label, *line) for label, line in lines.items()}
-        figure.legend(handles.values(), handles, loc="outside upper center", ncols=5)
+        figure.legend(list(handles.values()), list(handles), loc="outside upper center", ncols=5)
 
     numbers = [
         {"x_axis": x_label, "y_axis": y_label, "line": label, "x": x, "y": y}

@@ -1,7 +1,5 @@
 """What `channel fit` and `channel study` both track and save."""
 
-from typing import Any
-
 import jax
 
 from jaxchan.channel.evidence import Evidence
@@ -43,9 +41,9 @@ def keep(job: Job, run: Run, fitted: Fitted, profiles: Profiles, folder: str = "
     job.save_model(fitted.model, context, folder, run)
 
 
-def metrics(evidence: Evidence) -> dict[str, Any]:
+def metrics(evidence: Evidence) -> dict[str, float]:
     """The held-out scores under flat names: `energy_db`, `energy_db_low`, `replay/energy_db`."""
-    flat = {}
+    flat: dict[str, float] = {}
     for row in evidence.rows:
         name = row.score if row.subject == "model" else f"{row.subject}/{row.score}"
         flat |= {name: row.value, f"{name}_low": row.low, f"{name}_high": row.high}

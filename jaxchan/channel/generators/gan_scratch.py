@@ -2,7 +2,7 @@
 
 import jax
 
-from jaxchan.channel.paper_gan import PaperSettings, min_max_db, sample, scale, train_networks
+from jaxchan.channel.paper_gan import PaperSettings, sample, train_on_measured
 from jaxchan.channel.profiles import Profiles
 from jaxchan.training.model import Fitted, Model
 from jaxchan.training.monitor import SILENT, Monitor
@@ -18,5 +18,4 @@ def fit(
     monitor: Monitor = SILENT,
 ) -> Fitted:
     """Train new networks for as long as `tgan-paper` fine-tunes."""
-    rows, epochs = scale(profiles.pdps, min_max_db(profiles.pdps)), settings.finetune_epochs
-    return train_networks(key, "gan-scratch", rows, profiles, settings, epochs, None, monitor)
+    return train_on_measured(key, "gan-scratch", profiles, settings, None, monitor)

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from jaxchan.channel.generators.gan import fit as pretrain
-from jaxchan.channel.paper_gan import PaperSettings, min_max_db, sample, scale, train_networks
+from jaxchan.channel.paper_gan import PaperSettings, sample, train_on_measured
 from jaxchan.channel.profiles import Profiles
 from jaxchan.training.model import Fitted, Model
 from jaxchan.training.monitor import SILENT, Monitor
@@ -27,8 +27,7 @@ def fit(
         source = pretrain(
             pretrain_key, profiles, settings, monitor=monitor.within("pretrain")
         ).model
-    rows, epochs = scale(profiles.pdps, min_max_db(profiles.pdps)), settings.finetune_epochs
-    return train_networks(key, "tgan-paper", rows, profiles, settings, epochs, source, monitor)
+    return train_on_measured(key, "tgan-paper", profiles, settings, source, monitor)
 
 
 def fit_folds(

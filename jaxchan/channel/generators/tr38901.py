@@ -91,8 +91,8 @@ def sample(key: jax.Array, model: Model, n: int, conditions: Conditions | None =
     statistics, sounder = Statistics(**model.facts["statistics"]), Sounder(**model.facts["sounder"])
     draws = _draw(key, _Candidate(statistics, sounder, model.params["places"]), n)
     amplitude = np.float64(model.facts["unit"]) ** 0.5
-    pdps, responses, gains = draws.pdps * amplitude**2, draws.responses, draws.gains
-    return Draws(pdps, responses * amplitude, gains * amplitude, draws.delays_s)
+    responses, gains = (amplitude * np.asarray(x) for x in (draws.responses, draws.gains))
+    return Draws(amplitude**2 * draws.pdps, responses, gains, draws.delays_s)
 
 
 def _search(
@@ -156,7 +156,7 @@ def _match(candidate: _Candidate, measured: _Features, drawn: _Features) -> _Can
 
 
 def _adjust(statistics: Statistics, **values: Any) -> Statistics:
-    return statistics._replace(**{name: float(value) for name, value in values.items()})
+    return Statistics(**statistics._asdict() | {name: float(x) for name, x in values.items()})
 
 
 def _draw(key: jax.Array, candidate: _Candidate, n: int) -> Draws:
