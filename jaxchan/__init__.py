@@ -1,3 +1,6 @@
 """Channel models and equalizers from a few measurements, by transfer learning in JAX."""
 
+import lazy_loader
+
 __version__ = "0.1.0"
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -5,6 +5,21 @@ from typing import Annotated
 from typer import Option
 
 from jaxchan.cli.apps import root
+from jaxchan.cli.options import Config, OutFolder, Overwrite, Seed
+from jaxchan.cli.output import show_report
+
+
+@root.command()
+def demo(
+    out: OutFolder, config: Config = None, seed: Seed = None, overwrite: Overwrite = False
+) -> None:
+    """Run a short study of each job, on simulated data."""
+    from jaxchan.workflows.demo import run_demo
+
+    channel, link = run_demo(out, config=config, seed=seed, overwrite=overwrite).values()
+    show_report(channel)
+    print()
+    show_report(link, out)
 
 
 @root.command()

@@ -21,11 +21,11 @@ def write_report(folder: Path, report: Report) -> None:
         stem = folder / FIGURES / chart.name
         render(chart, [Path(f"{stem}.png"), Path(f"{stem}.pdf")], report.simulated)
         write_table(Path(f"{stem}.csv"), chart.numbers)
-    write_page(folder, {".": report})
+    write_page(folder / PAGE, folder, {".": report})
 
 
-def write_page(folder: Path, reports: dict[str, Report]) -> None:
-    """Write one page for reports whose figures already lie in the named subfolders."""
+def write_page(path: Path, folder: Path, reports: dict[str, Report]) -> None:
+    """Write one page for reports whose figures already lie in the named parts of `folder`."""
 
     def images(place: str, charts: Sequence[Chart]) -> list[str]:
         paths = [folder / place / FIGURES / f"{chart.name}.png" for chart in charts]
@@ -36,4 +36,4 @@ def write_page(folder: Path, reports: dict[str, Report]) -> None:
     page = templates.get_template("page.html").render(
         reports=reports, images=images, figures=FIGURES, version=__version__
     )
-    (folder / PAGE).write_text(page, encoding="utf-8")
+    path.write_text(page, encoding="utf-8")
