@@ -70,6 +70,21 @@ def read_axis(contents: Contents, reading: Reading, name: str, axes: list[str]) 
     return _in_base_units(contents, reading, first, values)
 
 
+def unrounded(frequency_hz: np.ndarray) -> np.ndarray:
+    """The even grid, if the frequencies differ from it only by being short decimals or float32."""
+    if len(frequency_hz) < 2 or not np.isfinite(frequency_hz).all():
+        return frequency_hz
+    even, step = np.linspace(frequency_hz[0], frequency_hz[-1], len(frequency_hz), retstep=True)
+    largest = np.abs(frequency_hz).max()
+    quanta = [*10.0 ** np.arange(10), float(np.spacing(np.float32(largest)))]
+    for quantum in quanta:
+        counts = frequency_hz / quantum
+        is_rounded = quantum < abs(step) / 5 and np.abs(counts - counts.round()).max() < 1e-3
+        if is_rounded and np.abs(frequency_hz - even).max() <= 1.01 * quantum:
+            return even
+    return frequency_hz
+
+
 def _fits(axis: np.ndarray, array: np.ndarray) -> bool:
     return axis.size in array.shape or axis.squeeze().shape == array.squeeze().shape
 

@@ -16,7 +16,7 @@ from jaxchan.files.time_axis import Timing, is_time_axis, read_timing
 from jaxchan.link.recording import release
 
 _MOST_CHANNELS = 4096
-_BLOCK = 1 << 20
+_AXIS_START, _BLOCK = 4096, 1 << 20
 
 
 class Trace(NamedTuple):
@@ -83,7 +83,8 @@ def find_traces(contents: Contents, join: bool = True) -> list[Trace]:
     """Every trace of a file. With `join`, arrays that are named as I and Q make one."""
     rows = dict(_vectors(contents))
     axes = {name: row for name, row in rows.items() if is_time_axis(contents, name, rows)}
-    signals = {name: row for name, row in rows.items() if name not in axes}
+    starts = {row[:_AXIS_START].tobytes() for row in axes.values()}  # Each channel may repeat it.
+    signals = {name: row for name, row in rows.items() if row[:_AXIS_START].tobytes() not in starts}
     timings: dict[str, Timing] = {}
     traces = []
     for name, samples in (join_components(contents, signals) if join else signals).items():
@@ -101,7 +102,11 @@ def find_traces(contents: Contents, join: bool = True) -> list[Trace]:
             title = f"{name} segment {number}" if segments > 1 else name
             traces.append(Trace(title, part, rate_hz, str(contents.path), rate_from))
     if not traces:
-        raise InputError(f"{contents.path} holds no trace: no row or column of samples.")
+        shapes = listed(f"{name} {array.shape}" for name, array in contents.arrays.items())
+        raise InputError(
+            f"{contents.path} holds no trace, which is a vector, or a matrix of a few channels. "
+            f"Its arrays are {shapes}."
+        )
     return traces
 
 

@@ -56,6 +56,13 @@ def role_of(name: str) -> str | None:
     return next((role for role, marks in _ROLES.items() if found & marks), None)
 
 
+def power_from_db(decibels: np.ndarray, said: set[str]) -> np.ndarray:
+    """Linear power. A loss, by the words of its name, counts downwards if it is above zero."""
+    is_loss = said & {"attenuation", "loss", "pathloss"} and np.nanmedian(decibels) > 0
+    with np.errstate(over="ignore"):
+        return 10 ** (decibels.astype(float) / (-10 if is_loss else 10))
+
+
 def _pairs(arrays: Mapping[str, np.ndarray]) -> list[tuple[str, str]]:
     """Parts whose names agree in all else, or that are the only two of their kind."""
     by_role: dict[str | None, list[str]] = defaultdict(list)
@@ -96,7 +103,7 @@ def _from_polar(
 ) -> np.ndarray:
     marks = set(words(first)) | contents.words(first)
     if marks & {*DECIBELS, "log"} or (magnitude < 0).any():
-        magnitude = 10 ** (magnitude / 20)
+        magnitude = np.sqrt(power_from_db(magnitude, marks))
     elif "power" in marks:
         magnitude = np.sqrt(magnitude)
     unit = (set(words(second)) | contents.words(second)) & {"deg", "rad"}

@@ -20,7 +20,7 @@ _RATE_KEYS = {
     *("samplefreq", "samplefrequency", "samplingfreq", "samplingfrequency"),
 }
 _STEP_KEYS = {
-    *("delaystep", "deltat", "dt", "horizinterval", "hresolution", "increment", "spacing"),
+    *("deltat", "deltax", "dt", "horizinterval", "hresolution", "increment", "spacing"),
     *("sampleinterval", "sampleperiod", "samplinginterval", "samplingperiod", "timeinterval"),
     *("timestep", "tinc", "tinterval", "wfincrement", "xdelta", "xinc", "xincr", "xincrement"),
 }

@@ -6,14 +6,14 @@ import numpy as np
 
 from jaxchan.channel.profiles import MIN_TAPS
 from jaxchan.errors import InputError
-from jaxchan.files.axes import LOWEST_BARE_HZ, Axis, read_axis
+from jaxchan.files.axes import LOWEST_BARE_HZ, Axis, read_axis, unrounded
 from jaxchan.files.candidates import Candidate, find_candidates
 from jaxchan.files.columns import as_profile_file, renamed, with_bare_axis
-from jaxchan.files.components import role_of
+from jaxchan.files.components import power_from_db, role_of
 from jaxchan.files.contents import Contents
 from jaxchan.files.names import DECIBELS, LINEAR
 from jaxchan.files.positions import Extras, group_rows, per_profile
-from jaxchan.files.reading import HERTZ, Reading
+from jaxchan.files.reading import HERTZ, SECONDS, Reading
 
 _START = {"freqstart", "fstart", "startfreq", "startfrequency"}
 _STOP = {"freqstop", "fstop", "stopfreq", "stopfrequency"}
@@ -58,7 +58,8 @@ def _measure(contents: Contents, reading: Reading, candidate: Candidate) -> Meas
     name, array, axes, others = candidate
     axis = read_axis(contents, reading, name, axes)
     span_hz = reading.span_hz or _stated_span(contents, name)
-    step_s = reading.delay_step_s or contents.stated_step_s(name)
+    step_s = contents.quantity({"delaystep"}, name, SECONDS)
+    step_s = step_s or reading.delay_step_s or contents.stated_step_s(name)
     is_sweep = axis.is_frequency if axis else bool(span_hz and not reading.delay_step_s)
     kind = reading.kind or ("sweep" if is_sweep else "impulse" if np.iscomplexobj(array) else "pdp")
     _check_kind(contents, name, array, kind)
@@ -71,8 +72,7 @@ def _measure(contents: Contents, reading: Reading, candidate: Candidate) -> Meas
     values = np.moveaxis(array, along[0], -1).reshape(-1, array.shape[along[0]])
     notes = axis.notes if axis else ()
     if scale == "db":
-        with np.errstate(over="ignore"):
-            values = 10 ** (values.astype(float) / 10)
+        values = power_from_db(values, contents.words(name))
         if not (reading.scale or contents.words(name) & DECIBELS):
             notes += (f"'{name}' has no unit, and no value above zero, which allows only dB.",)
     if axis is not None:
@@ -149,8 +149,8 @@ def _ask(
     array, questions = candidate.array, []
     if not grid:
         questions.append(
-            "it has no axis, so give --span FIRST LAST in Hz for sweeps, or --delay-step SECONDS "
-            "for profiles and impulse responses"
+            "it has no frequency or delay axis of its length, so give --span FIRST LAST in Hz for "
+            "sweeps, or --delay-step SECONDS for profiles and impulse responses"
         )
     if scale is None:
         questions.append(
@@ -209,7 +209,7 @@ def _on_grid(measurement: Measurement, reading: Reading) -> Measurement:
     if measurement.kind == "sweep":
         if not is_shared:
             raise InputError(f"{path}: the sweeps in '{measurement.name}' are on different grids.")
-        return replace(measurement, grid=first)
+        return replace(measurement, grid=unrounded(first))
     even, step = np.linspace(first[0], first[-1], max(len(first), 2), retstep=True)
     is_even = len(first) >= MIN_TAPS and np.abs(first - even).max() < _OFF_GRID * step
     if measurement.kind != "paths" and is_shared and is_even:

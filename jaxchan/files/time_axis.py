@@ -11,7 +11,8 @@ from jaxchan.files.contents import Contents
 from jaxchan.files.names import INDEX_WORDS, TIME_WORDS, unit_of
 from jaxchan.files.reading import SECONDS
 
-_SAMPLED = 4096
+_SAMPLED, _LONG_RUN = 4096, 100
+_MOST_BEND = 0.02  # Of its span. A column with no name that bends more is a slow signal.
 _LONGEST_BARE_STEP_S = 1e-2  # Beyond it, stamps with no unit may be in any.
 _PRINTED = 1e-4  # The relative rounding of a stamp with five digits.
 
@@ -33,10 +34,15 @@ def is_time_axis(contents: Contents, name: str, rows: Mapping[str, np.ndarray]) 
         return False
     if not any(len(row) == len(stamps) for other, row in rows.items() if other != name):
         return False
-    is_named = contents.is_table and said & {"time", "timestamp"} and not said & {"v", "volt"}
-    start = np.diff(stamps[:_SAMPLED].astype(float))
-    rises = (start >= 0).mean() > 0.9 and len(np.unique(stamps[:_SAMPLED])) > len(start) / 16
-    return bool(is_named or (rises and (start > 0).mean() > 0.1 and len(stamps) > 4))
+    if contents.is_table and said & {"time", "timestamp"} and not said & {"v", "volt"}:
+        return True
+    start = stamps[:_SAMPLED].astype(float)
+    falls = np.flatnonzero(~(np.diff(start) >= 0))
+    run = start[: falls[0] + 1] if len(falls) else start
+    if len(run) < min(len(start), _LONG_RUN) or run[-1] == run[0]:
+        return False
+    bend = np.abs(run - np.linspace(run[0], run[-1], len(run))).max() / (run[-1] - run[0])
+    return bool(said & TIME_WORDS or (len(run) > 4 and bend < _MOST_BEND))
 
 
 def read_timing(contents: Contents, name: str, stamps: np.ndarray) -> Timing:

@@ -65,14 +65,16 @@ def draft_link(
         raise InputError(f"{path} exists. Give another --out, or --overwrite to replace it.")
     known = {key: value for key, value in (signal or {}).items() if value is not None}
     files = _files(folder, dtype, apart=[tx, known.get("constellation")])
+    notes = [f"Left out: {x} is named as the sent waveform." for x in files if _is_waveform(x)]
+    files = [file for file in files if not _is_waveform(file)]
     sent = [file for file in files if _is_sent(file)]
     received = [file for file in files if file not in sent]
-    entries, notes = [], []
+    entries = []
     for file, drive in zip(received, _drives(received), strict=True):
         try:
             contents = load(file, dtype)
             entry = {"name": safe_name(file.stem), "drive": drive}
-            entry |= _traces(contents, trace, tx or _partner(file, sent), known)
+            entry |= _traces(contents, trace, tx or _partner(file, drive, sent), known)
             entries.append(entry | {"dtype": dtype})
         except InputError as error:
             notes.append(f"Left out: {error}")
@@ -101,25 +103,26 @@ def _files(folder: Path, dtype: str | None, apart: list[str | Path | None]) -> l
     return in_natural_order(data_files(folder, left_out, raw=bool(dtype)))
 
 
+def _is_waveform(file: Path) -> bool:
+    return "awg" in words(file.stem) and not {"rx", "symbols"} & set(words(file.stem))
+
+
 def _is_sent(file: Path) -> bool:
     said = set(words(file.stem))
     return bool(said & _SENT) and "rx" not in said
 
 
-def _partner(file: Path, sent: list[Path]) -> Path | _Open | None:
-    """The symbols of a capture: named as it is, or with its numbers, or the only ones."""
+def _partner(file: Path, drive: float | None, sent: list[Path]) -> Path | _Open | None:
+    """The symbols of a capture: named as it is, or with its drive, or the only ones."""
 
     def rest(path: Path) -> list[str]:
         return [word for word in words(path.stem) if word not in _ROLES]
 
-    def numbers(path: Path) -> list[str]:
-        return [word for word in words(path.stem) if word.isdigit()]
-
-    for key in (rest, numbers):
-        if len(found := [other for other in sent if key(other) == key(file)]) == 1:
+    named = [other for other in sent if rest(other) == rest(file)]
+    driven = [x for x, its in zip(sent, _drives(sent), strict=True) if its == drive is not None]
+    for found in (named, driven, sent):
+        if len(found) == 1:
             return found[0]
-    if len(sent) == 1:
-        return sent[0]
     return _Open(f"one of {listed(other.name for other in sent)}") if sent else None
 
 

@@ -69,7 +69,8 @@ def test_a_refusal_is_one_paragraph(cli, tmp_path):
 def test_inspect_imports_no_heavy_library(sweeps):
     code = (
         "import sys; from jaxchan.workflows.inspect import inspect_channel; "
-        f"inspect_channel({str(sweeps)!r}); print({{'jax', 'mlflow', 'matplotlib'}} & {{*sys.modules}})"
+        f"inspect_channel({str(sweeps)!r}); "
+        "print({'jax', 'mlflow', 'matplotlib'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 

@@ -53,7 +53,7 @@ def isf(path, samples):
     """Tektronix's internal format, with 16-bit codes."""
     codes = np.round(samples.real * 1000).astype(">i2").tobytes()
     header = (
-        f':WFMPRE:BYT_NR 2;BIT_NR 16;ENCDG BIN;BN_FMT RI;BYT_OR MSB;NR_PT {len(samples)};WFID "Ch1";'
+        f":WFMPRE:BYT_NR 2;BIT_NR 16;ENCDG BIN;BN_FMT RI;BYT_OR MSB;NR_PT {len(samples)};"
         f'PT_FMT Y;XINCR {1 / RATE_HZ};PT_OFF 0;XZERO 0;XUNIT "s";YMULT 1E-3;YZERO 0;YOFF 0;'
         f'YUNIT "V";:CURVE #{len(str(len(codes)))}{len(codes)}'
     )

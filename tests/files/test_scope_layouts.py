@@ -51,6 +51,10 @@ LAYOUTS = {
     "index and time": ("nr,time,ch1\n", "{n},{t:.6g},{v}"),
     "blanks between": ("# time volts\n", "  {t: .6e}   {v: .6f}"),
     "time last": ("Ampl,Time (s)\n", "{v},{t:.6e}"),
+    "times before the screen": ("x-axis,1\nsecond,Volt\n-3.04E-08,\n", "{t:+.5E},{v}"),
+    "gated": ("Record Length,10000\nGating,48.5% to 51.5%\nTIME,CH1\n", "{t:.4e},{v}"),
+    "many settings": ("Gain,1.5\n" * 200 + "Time,V\n", "{t:.6e},{v}"),
+    "time twice": ("", "{t:.6e},{v},,{t:.6e}"),
     "dates beside": ("Date,Time (s),V\n", "2024-05-01,{t:.6e},{v}"),
 }
 
@@ -175,3 +179,14 @@ def test_damage_is_named(tmp_path, layout, damage, cause):
 def test_stamps_without_a_unit_give_no_rate_unless_only_seconds_fit(tmp_path):
     rows = "".join(f"{n * 0.4:.1f},{v}\n" for n, v in enumerate(VOLTS))
     assert read_capture(write(tmp_path, "Time,V\n" + rows)).sample_rate_hz is None
+
+
+def test_one_column_of_decimal_commas_is_not_two(tmp_path):
+    volts = 1.5 + VOLTS.round() / 10
+    path = write(tmp_path, "Ampl\n" + "".join(f"{v:.1f}\n".replace(".", ",") for v in volts))
+    np.testing.assert_allclose(read_capture(path).samples, volts)
+
+
+def test_a_slow_signal_in_the_first_column_is_no_axis(tmp_path):
+    path = write(tmp_path, "".join(f"{np.sin(n / 200)},{v}\n" for n, v in enumerate(VOLTS)))
+    assert [trace.name for trace in find_traces(load(path))] == ["column 1", "column 2"]

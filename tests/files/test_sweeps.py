@@ -270,6 +270,19 @@ def test_other_grids_are_refused_by_file_and_line(tmp_path):
         read_profiles(tmp_path)
 
 
+@pytest.mark.parametrize("rounded", [np.float32, lambda hertz: hertz.round(-5)])
+def test_rounded_frequencies_are_an_even_grid(tmp_path, rounded):
+    hertz = np.linspace(314e9, 314.1e9, 91)
+    np.savez(tmp_path / "a.npz", f=rounded(hertz), h=channel(hertz))
+    pdps = read_profiles(tmp_path / "a.npz", Reading(**BARE)).pdps
+    np.testing.assert_allclose(pdps[0], np.abs(np.fft.ifft(channel(hertz))) ** 2)
+
+
+def test_a_loss_counts_downwards(tmp_path):
+    path = table(tmp_path / "a.csv", "f (Hz),Insertion loss (dB),Phase (deg)\n", "{hz},20,0")
+    assert read_profiles(path).pdps.max() == pytest.approx(0.01)
+
+
 def test_an_uneven_grid_finds_the_path(tmp_path):
     hertz = 1e9 + np.cumsum(np.r_[np.full(200, 1e6), np.full(200, 4e6)])
     profiles = read_profiles(two_port(tmp_path / "a.s2p", hertz=hertz))

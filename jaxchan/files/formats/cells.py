@@ -58,9 +58,6 @@ def decode(line: bytes) -> str:
 def find_dialect(lines: Sequence[str]) -> Dialect:
     """The dialect that makes numbers of the most digits in these lines of a table's body."""
     lines = [line.strip(" \r\n") for line in lines]
-    single = [line for line in lines if _ONE_NUMBER.fullmatch(line)]
-    if 2 * len(single) > len(lines) and any(map(_NOT_TWO_NUMBERS.fullmatch, single)):
-        return Dialect(";", ",")  # One column with decimal commas.
 
     def digits(dialect: Dialect) -> int:
         cells = (cell for line in lines for cell in dialect.cells(line))
@@ -72,6 +69,19 @@ def find_dialect(lines: Sequence[str]) -> Dialect:
         text = text.replace(" ", "")  # Between tabs, a space is part of a name.
     possible = [dialect for dialect in _DIALECTS if dialect.separator in text]
     return max([*possible, _DIALECTS[0], *(d for d in _BLANKS if " " in text)], key=digits)
+
+
+def is_one_decimal_column(lines: Sequence[str]) -> bool:
+    """Whether lines such as `1,25` hold one number each, and not two whole ones."""
+    lines = [line.strip() for line in lines if line.strip()]
+    single = [line for line in lines if _ONE_NUMBER.fullmatch(line)]
+    if 2 * len(single) <= len(lines) or not any("," in line.rstrip(",") for line in single):
+        return False
+    if any(map(_NOT_TWO_NUMBERS.fullmatch, single)):
+        return True
+    start = lines.index(single[0])
+    wholes = [line.partition(",")[0] for line in single]
+    return start > 0 and "," not in lines[start - 1] and len(set(wholes)) < len(wholes) / 2
 
 
 def ends_inside_number(tail: bytes) -> bool:

@@ -6,14 +6,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from jaxchan.files.contents import Facts
-from jaxchan.files.formats.cells import Dialect, find_dialect
+from jaxchan.files.formats.cells import Dialect, find_dialect, is_one_decimal_column
 from jaxchan.files.names import DELAY_WORDS, FREQUENCY_WORDS, TIME_WORDS, words
 from jaxchan.files.reading import HERTZ, SECONDS
 
 Row = list[str]
 
 _MISTYPED_NUMBER = re.compile(r"[-+(]?\d+[.,]?\d*(e[-+]?\d+)?[-)]?", re.IGNORECASE)
-_NO_NAME = re.compile(r"|n/?a|null|none|#[a-z/]+.*[!?a]|[^a-z]*|.*[\d.,]\d.*", re.IGNORECASE)
+_NO_NAME = re.compile(
+    r"|n/?a|null|none|#[a-z/]+.*[!?a]|[^a-z]*|(.*\s)?[-+]?\d[\d.,e+-]*", re.IGNORECASE
+)
 _UNIT_WORDS = {
     *HERTZ, *SECONDS, "a", "amp", "ampere", "db", "dbm", "deg", "in", "lin", "linear", "m", "ma",
     "mv", "mw", "rad", "sequence", "u", "unit", "units", "v", "volt", "volts", "w",
@@ -43,6 +45,12 @@ class Layout(NamedTuple):
     def fits(self, row: Row) -> bool:
         return None not in self.values(row)
 
+    def is_off_screen(self, row: Row) -> bool:
+        """Whether this is a time with no values, as Keysight's scopes write at either end."""
+        first, *rest = self.cells_of(row)
+        is_keysight = self.names[self.columns[0]].lower().startswith("x-axis")
+        return is_keysight and bool(first) and len(row) > len(rest) > 0 and not any(rest)
+
     def is_meant_as_data(self, row: Row) -> bool:
         """Whether a row that may be damaged is one of numbers, and not a header or a total."""
         first, *rest = self.cells_of(row)
@@ -59,7 +67,8 @@ def find_layout(lines: Sequence[str]) -> Layout | None:
     """The layout of the table that the last of these lines belong to, if they hold one."""
     with_digits = [line for line in lines if re.search(r"\d", line) and not is_remark(line)]
     sample = with_digits[-_SAMPLED_ROWS:]
-    dialect = find_dialect([line[:400] for line in sample])
+    is_decimal = is_one_decimal_column([line for line in lines if not is_remark(line)])
+    dialect = Dialect(";", ",") if is_decimal else find_dialect([line[:400] for line in sample])
     patterns = Counter(_pattern(dialect, line) for line in sample)
     columns = max(patterns, key=lambda pattern: patterns[pattern] * len(pattern), default=())
     if not columns:
@@ -73,7 +82,10 @@ def find_layout(lines: Sequence[str]) -> Layout | None:
     above = [row for row in above if any(row)]
     beside = [row[: columns[0]] for row in rows[start : start + _SIDE_ROWS]]
     width = max(len(rows[start]) if len(rows[start]) == len(rows[-1]) else 0, columns[-1] + 1)
-    return layout._replace(names=_names(layout, above, width), facts=_facts(layout, above + beside))
+    layout = layout._replace(names=_names(layout, above, width))
+    while start + 1 < len(rows) and layout.is_off_screen(rows[start]):
+        start += 1
+    return layout._replace(start=start, facts=_facts(layout, above + beside))
 
 
 def is_remark(line: str) -> bool:
@@ -137,7 +149,7 @@ def _is_heading(layout: Layout, row: Row) -> bool:
     """Whether a row further up names the columns: all of them, and the first as an axis."""
     first, *rest = layout.cells_of(row)
     is_named = all(cell and layout.dialect.number(cell) is None for cell in rest)
-    return bool(rest and is_named and set(words(first)) & _AXIS_WORDS)
+    return bool(rest and is_named and ":" not in first and set(words(first)) & _AXIS_WORDS)
 
 
 def _made_distinct(layout: Layout, names: Row, above: list[Row]) -> tuple[str, ...]:

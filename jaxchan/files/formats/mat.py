@@ -1,6 +1,5 @@
 """MATLAB's files up to version 7. Version 7.3 is HDF5."""
 
-import io
 import math
 import struct
 import zlib
@@ -26,31 +25,30 @@ def read(path: Path) -> Contents:
 
     import scipy.io
 
-    data = memoryview(np.memmap(path, mode="r"))
+    check_limit(path, _count_values(path), MAX_VALUES, "numbers")
+    flat: dict[str, np.ndarray] = {}
+    for name, value in scipy.io.loadmat(path, appendmat=False).items():
+        flat |= {} if name.startswith("__") else _flatten(name, value)
+    return gather(path, "MAT", flat)
+
+
+def _count_values(path: Path) -> int:
+    """How many values the file claims, as far as the limit, with its structure checked."""
+    import scipy.io
+
+    data = np.memmap(path, mode="r").data
     order = {b"IM": "<", b"MI": ">"}.get(bytes(data[126:_HEADER_BYTES]))
+    if 0 in data[:4]:  # Version 4 has no tags.
+        return sum(math.prod(shape) for _, shape, _ in scipy.io.whosmat(path, appendmat=False))
     if order is None:
-        if 0 not in data[:4]:
-            raise InputError(f"{path} is not a MAT file. From Octave, save it with -v7.")
-        count = sum(math.prod(shape) for _, shape, _ in scipy.io.whosmat(path, appendmat=False))
-        check_limit(path, count, MAX_VALUES, "numbers")
-        return _gather(path, scipy.io.loadmat(path, appendmat=False))
-    variables, count = {}, 0
+        raise InputError(f"{path} is truncated, or no MAT file. From Octave, save it with -v7.")
+    count = 0
     for kind, body in _elements(data[_HEADER_BYTES:], order, padded=False):
         if kind == _COMPRESSED:
-            ((kind, body),) = _elements(_inflate(path, body, order), order, padded=False)
-        count += _count(path, body, order)
-        check_limit(path, count, MAX_VALUES, "numbers")
-        alone = b"".join([data[:_HEADER_BYTES], struct.pack(f"{order}II", kind, len(body)), body])
-        variables |= scipy.io.loadmat(io.BytesIO(alone))
-    return _gather(path, variables)
-
-
-def _gather(path: Path, variables: dict[str, Any]) -> Contents:
-    flat: dict[str, np.ndarray] = {}
-    for name, value in variables.items():
-        if not name.startswith("__") and type(value) is np.ndarray:
-            flat |= _flatten(name, value)
-    return gather(path, "MAT", flat)
+            ((_, body),) = _elements(_inflate(path, body, order), order, padded=False)
+        if (count := count + _count(path, body, order)) > MAX_VALUES:
+            break
+    return count
 
 
 def _flatten(name: str, value: Any) -> dict[str, np.ndarray]:
@@ -81,11 +79,10 @@ def _inflate(path: Path, packed: memoryview, order: str) -> memoryview:
     """Unpack no more than the element claims, and verify its checksum."""
     start = zlib.decompressobj().decompress(packed[:4096], 512)
     _, size = struct.unpack_from(f"{order}II", start)
-    if size:
+    if size and struct.unpack_from(f"{order}I", start, 16)[0] & 0xFF in _NUMBERS:
         dimensions = struct.unpack_from(f"{order}I", start, 28)[0] // 4
-        if start[16 if order == "<" else 19] in _NUMBERS:
-            shape = struct.unpack_from(f"{order}{dimensions}I", start, 32)
-            check_limit(path, math.prod(shape), MAX_VALUES, "numbers")
+        shape = struct.unpack_from(f"{order}{dimensions}I", start, 32)
+        check_limit(path, math.prod(shape), MAX_VALUES, "numbers")
     inflater = zlib.decompressobj()
     data = inflater.decompress(packed, size + 16)
     if not inflater.eof:

@@ -72,6 +72,9 @@ def _read_table(path: Path, offset: int) -> tuple[Contents, int]:
         layout.names[column]: np.concatenate([piece[index] for piece in parts])
         for index, column in enumerate(layout.columns)
     }
+    arrays |= {
+        name: x.real for name, x in arrays.items() if np.iscomplexobj(x) and not x.imag.any()
+    }
     rows = functools.partial(_rows, path, layout, start)
     count = len(arrays[layout.names[layout.columns[0]]])
     for column, name in enumerate(layout.names):
@@ -99,7 +102,8 @@ def _read_head(path: Path, offset: int) -> tuple[Layout, list[bytes]]:
         ends = (index for index, line in enumerate(lines) if _END.match(line))
         opened = any(map(_BLOCK.match, raw))
         layout = find_layout(lines[: next(ends, None)] if opened else lines)
-        if len(raw) < count or (layout and layout.start < count // 2):
+        may_be_settings = layout and len(layout.columns) == 1 and layout.columns[0] > 0
+        if len(raw) < count or (layout and layout.start < count // 2 and not may_be_settings):
             break
     if layout is None:
         raise InputError(f"{path} holds no table of numbers.")
@@ -202,7 +206,8 @@ def _check_footer(path: Path, layout: Layout, offset: int) -> None:
     first, *rest = bytes_at(path, offset, _FOOTER_BYTES).splitlines()
     row = _cells(layout, first)
     rest = [] if _END.match(decode(first)) else rest
-    if not layout.is_meant_as_data(row) and not any(layout.fits(_cells(layout, x)) for x in rest):
+    is_over = not layout.is_meant_as_data(row) or layout.is_off_screen(row)
+    if is_over and not any(layout.fits(_cells(layout, x)) for x in rest):
         return
     for column, value in zip(layout.columns, layout.values(row), strict=True):
         name = layout.names[column]
@@ -220,7 +225,8 @@ def _check_whole(contents: Contents, rows: int, opened: bool, end: int) -> None:
         raise _fault(path, end - 1, "the file is truncated, since its BEGIN has no END")
     segment = contents.quantity({"segmentsize"}) or 0
     stated = contents.quantity(_LENGTH_KEYS) or segment * (contents.quantity({"segments"}) or 1)
-    if rows < stated:
+    _, gating = contents.fact({"gating"}) or ("", "0% to 100%")  # Only that part was saved.
+    if rows < stated and re.match(r"0([.,]0*)?% to 100", str(gating), re.IGNORECASE):
         cause = f"the file is truncated, with {rows:,} of the {stated:,.0f} rows that it states"
         raise _fault(path, end - 1, cause)
 
