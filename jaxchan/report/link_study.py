@@ -77,7 +77,8 @@ def _answer(levels: Sequence[Result], ranges: Sequence[MethodRange], unit: str) 
     trial, score = min(own, key=lambda pair: (pair[1].ber or 0, pair[1].nmse_db))
     subject = f"{best}, from {trial.pilots:,} pilots a level,"
     if score.ber is None:
-        return f"On average {subject} has the lowest NMSE: at best {score.nmse_db:.1f} dB, at {trial.condition}."
+        least = f"{score.nmse_db:.1f} dB at {trial.condition}"
+        return f"On average {subject} has the lowest NMSE. Its best is {least}."
     lowest = (
         f"Its lowest BER is {score.ber:.1e} at {trial.condition} (95% interval "
         f"{score.ber_low:.1e} to {score.ber_high:.1e})."
@@ -130,9 +131,9 @@ def _ranges(
         rows.append([each.constellation, each.method, width, each.low, each.high, *costs])
     columns = ["constellation", "method", "range", "from", "to", "known symbols", "epochs"]
     note = (
-        f'Where BER is at most {FEC_THRESHOLD:.1e}. "At least" marks a range that the sweep cuts off. '
-        "Known symbols, epochs and efficiency (range per epoch) count the study's own levels and "
-        "the stems."
+        f'Where BER is at most {FEC_THRESHOLD:.1e}. "At least" marks a range that the sweep cuts '
+        "off. Known symbols, epochs and efficiency (range per epoch) count the study's own levels "
+        "and the stems."
     )
     if len(ranges) > len(typical):
         note += " Shown is the median seed, with the least and the most in brackets."

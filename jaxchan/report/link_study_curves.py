@@ -12,7 +12,7 @@ from jaxchan.dsp.error_rates import q_db
 from jaxchan.dsp.working_range import FEC_THRESHOLD
 from jaxchan.link.study.results import Result, distinct, select
 from jaxchan.report.content import Chart
-from jaxchan.report.link_fit_charts import _ber_line, ber_axes
+from jaxchan.report.link_fit_charts import ber_axes, ber_line
 from jaxchan.report.style import plain, series
 
 _BARS = " Bars are 95% intervals, and an arrow is the upper bound where no error was counted."
@@ -193,7 +193,7 @@ def _lines(
             rows.sort(key=lambda row: row[across])
             x = [row[across] for row in rows]
         if field == "ber":
-            _ber_line(axes, x, rows, style)
+            ber_line(axes, x, rows, style)
         else:
             axes.plot(x, np.array([row[field] for row in rows], float), **style)
     if field == "ber":

@@ -112,11 +112,8 @@ def fit(
 def apply(model: Model, frame: Frame, signal: Signal) -> np.ndarray:
     """One undecided value a symbol."""
     network = _network(model)
-    rows = _windows(frame, network.inputs)
-    blocks = (
-        _inputs(rows[np.minimum(np.arange(first, first + _BLOCK), len(rows) - 1)])
-        for first in range(0, len(rows), _BLOCK)
-    )
+    rows = _windows(frame, network.inputs, spare=-frame.symbols % _BLOCK)
+    blocks = (_inputs(rows[first : first + _BLOCK]) for first in range(0, len(rows), _BLOCK))
     real, imaginary = np.hstack([_forward(network, model.params, block) for block in blocks])
     return (real if model.facts["real"] else real + 1j * imaginary)[: frame.symbols]
 
@@ -209,19 +206,22 @@ def _batches(frame: Frame, inputs: int, size: int) -> tuple[np.ndarray, np.ndarr
     )
 
 
-def _windows(frame: Frame, inputs: int) -> np.ndarray:
-    return windows(_INPUT_RMS * frame.samples, inputs, frame.sps)[GUARD:-GUARD]
+def _windows(frame: Frame, inputs: int, spare: int = 0) -> np.ndarray:
+    samples = np.pad(_INPUT_RMS * frame.samples, (0, spare * frame.sps))
+    return windows(samples, inputs, frame.sps)[GUARD:-GUARD]
 
 
 def _inputs(rows: np.ndarray) -> np.ndarray:
     """`[..., symbols, inputs]` to `[..., planes * (inputs + 1), symbols]`: a one feeds the bias."""
-    ones = np.ones_like(rows[..., :1])
-    return _planes(np.concatenate([rows, ones], axis=-1).swapaxes(-1, -2))
+    *batches, symbols, inputs = rows.shape
+    columns = np.ones((*batches, inputs + 1, symbols), rows.dtype)
+    columns[..., :-1, :] = rows.swapaxes(-1, -2)
+    return _planes(columns)
 
 
 def _planes(values: np.ndarray) -> np.ndarray:
     parts = [values.real, values.imag] if np.iscomplexobj(values) else [values]
-    return np.ascontiguousarray(np.concatenate(parts, axis=-2, dtype=np.float32))
+    return np.concatenate(parts, axis=-2, dtype=np.float32)
 
 
 def _as_real(kernel: jax.Array, planes: int = 2) -> jax.Array:

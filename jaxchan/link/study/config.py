@@ -21,14 +21,14 @@ class StudySettings(Settings):
     """To simulate. By default that of `[signal]`, and with qam64 also apsk64, as in the paper."""
     seeds: int = Field(1, ge=1, le=100)
     validation: float = Field(0.4, gt=0, le=2)
-    """Symbols after the pilots that choose the stem and are not scored, as a share of the pilots."""
+    """Symbols after the pilots that choose the stem and are not scored, per pilot."""
     transfer_epochs: tuple[PositiveInt, ...] = (2, 25, 125)
     new_methods: tuple[NewMethod, ...] = ("linear", "volterra", "detector", "auto")
     few_pilots: Pilots = 1024
     """What the new methods get at each level, after a stem from all the pilots at one."""
     pilot_sweep: tuple[Pilots, ...] = (128, 256, 1024, 4096)
-    extra_levels: int = Field(10, ge=0, le=30)
-    """The most levels that are simulated beyond each end of the sweep, to close a working range."""
+    reach: float = Field(16, ge=1, le=1000)
+    """The factor by which a simulated sweep may grow beyond its ends, to close a working range."""
     awgn_epochs: int = Field(100, ge=0)
     """Zero leaves the AWGN experiment out."""
     awgn_snr_db: float = Field(18, ge=-20, le=60)

@@ -11,7 +11,7 @@ from jaxchan.link.config import LinkConfig
 from jaxchan.link.decoder import Decoder
 from jaxchan.link.fitting import Received, receive_captures
 from jaxchan.link.pilots import Scale, pilot_count
-from jaxchan.link.receiver import Lock, Reception, _response
+from jaxchan.link.receiver import Lock, Reception, pulse_response
 from jaxchan.link.records import Capture, Signal
 from jaxchan.link.simulation.settings import Simulation
 from jaxchan.link.simulation.shot import Shot, transmit
@@ -50,7 +50,7 @@ class Level:
             return self.received(signal, config.model_copy(update={"method": "network"}))
         frame = self.shot.frame(config.pilots or 0)
         lock, scale = Lock(1.0, 0.0, 0.0, 0.0), Scale(1.0, 0.0)
-        reception = Reception(frame, lock, self.shot.symbols, scale, _response(frame))
+        reception = Reception(frame, lock, self.shot.symbols, scale, pulse_response(frame))
         return Received(self.capture, reception)
 
 
@@ -73,6 +73,6 @@ def split(
     if score_from >= max(known):
         raise InputError(
             f"Of {max(known):,} known symbols, none is left to score after the first "
-            f"{score_from:,}. Use fewer pilots, a smaller validation share or an earlier score_from."
+            f"{score_from:,}. Use fewer pilots, less validation or an earlier score_from."
         )
     return pilots, signal.model_copy(update={"score_from": score_from})

@@ -7,12 +7,10 @@ from jaxchan.errors import InputError
 from jaxchan.link.study.awgn import awgn_experiment
 from jaxchan.link.study.bench import Bench
 from jaxchan.link.study.levels import Level
-from jaxchan.link.study.ranges import span
+from jaxchan.link.study.ranges import next_drives
 from jaxchan.link.study.results import Result, Sweep, select
 
 Method = Callable[[Sweep, Sequence[Level]], list[Result]]
-
-_STEP = 1.25  # between the levels that extend a sweep
 
 
 def compare(bench: Bench, levels: Sequence[Level], sweep_pilots: bool) -> list[Result]:
@@ -69,15 +67,15 @@ def _paper_methods(bench: Bench, stem: Result, second_stem: Result | None) -> di
     for name in (f"transfer-{count}" for count in bench.config.study.transfer_epochs):
         methods[name] = _fitting(bench, name, pilots, stem)
 
-    def two_stems(sweep: Sweep, levels: Sequence[Level]) -> list[Result]:
-        """Each level starts from the stem that is nearer in drive."""
-        middle = (_drive(stem) + _drive(second_stem or stem)) / 2
-        upper = [level for level in levels if (level.capture.drive or 0) > middle]
-        lower = [level for level in levels if level not in upper]
-        fit = functools.partial(bench.fit, sweep, f"two-stems-{epochs}", f"transfer-{epochs}")
-        return fit(lower, pilots, stem) + fit(upper, pilots, second_stem)
+    if second_stem is None:
+        return methods
+    label, middle = f"two-stems-{epochs}", (_drive(stem) + _drive(second_stem)) / 2
 
-    return methods | ({f"two-stems-{epochs}": two_stems} if second_stem else {})
+    def from_nearer(sweep: Sweep, level: Level) -> Result:
+        nearer = second_stem if (level.capture.drive or 0) > middle else stem
+        return bench.fit(sweep, label, f"transfer-{epochs}", [level], pilots, nearer)[0]
+
+    return methods | {label: lambda sweep, levels: [from_nearer(sweep, each) for each in levels]}
 
 
 def _new_stems(bench: Bench, level: Level) -> list[Result]:
@@ -104,12 +102,8 @@ def _extend(
     extra = []
     for name, method in methods.items():
         results = list(found[name])
-        for _ in range(bench.config.study.extra_levels):
-            if (extent := span(results)) is None:
-                break
-            ends = [extent.low / _STEP] * extent.cut_low + [extent.high * _STEP] * extent.cut_high
-            for drive in ends:
-                results += method("extended", [level(float(f"{drive:.2g}"))])
+        while drives := next_drives(results, bench.config.study.reach):
+            results += [method("extended", [level(drive)])[0] for drive in drives]
         extra += select(results, "extended")
     return extra
 

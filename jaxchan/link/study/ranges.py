@@ -1,10 +1,15 @@
 """Each method's working range, beside what it cost to train."""
 
+import itertools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from jaxchan.dsp.working_range import WorkingRange, training_efficiency, working_range
 from jaxchan.link.study.results import Result, distinct, select
+
+_FIRST_STEP = 1.25
+_WIDEST_EDGE = 1.5  # the ratio of the two drives that an end of a range is interpolated between
 
 
 class MethodRange(NamedTuple):
@@ -37,6 +42,32 @@ def span(results: Sequence[Result]) -> WorkingRange | None:
         return None
     bers = [result.score.ber or 0 if result.score else 0.5 for result in results]
     return working_range(drives, bers, floor=0.5 / min(bits))
+
+
+def next_drives(results: Sequence[Result], reach: float) -> list[float]:
+    """Where one method's sweep needs more levels, within a factor `reach` of the study's own.
+
+    It grows in widening steps until the range closes. Then a wide last step is halved.
+    """
+    extent = span(results)
+    if extent is None or math.isnan(extent.low):
+        return []
+    drives = sorted(result.trial.drive or 0 for result in results)
+    own = sorted(result.trial.drive or 0 for result in select(results, "levels"))
+    wanted = []
+    if extent.cut_low and (grown := own[0] / drives[0]) < reach:
+        wanted.append(own[0] / _further(grown, reach))
+    if extent.cut_high and (grown := drives[-1] / own[-1]) < reach:
+        wanted.append(own[-1] * _further(grown, reach))
+    for below, above in itertools.pairwise(drives):
+        at_edge = below < extent.low < above or below < extent.high < above
+        if at_edge and above > _WIDEST_EDGE * below and not own[0] <= below < own[-1]:
+            wanted.append(math.sqrt(below * above))
+    return [drive for drive in (float(f"{each:.2g}") for each in wanted) if drive not in drives]
+
+
+def _further(grown: float, reach: float) -> float:
+    return min(grown * min(_FIRST_STEP * grown, 2), reach)
 
 
 def method_ranges(results: Sequence[Result]) -> list[MethodRange]:
