@@ -1,7 +1,10 @@
-"""Fitting the forward model by damped Gauss-Newton steps (Levenberg-Marquardt)."""
+"""Fitting the forward model by damped Gauss-Newton steps (Levenberg-Marquardt).
+
+The cost is the whitened error plus a Gaussian prior on the parameters. The whitener and the prior's
+precisions are estimated along the way.
+"""
 
 import functools
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.flatten_util import ravel_pytree
-from jax.scipy.linalg import cho_factor, cho_solve
+from jax.scipy.linalg import cho_solve, solve_triangular
 
 from jaxchan.link.detection.filters import convolve, convolve_each, shifts
 from jaxchan.link.detection.forward import (
@@ -21,10 +24,13 @@ from jaxchan.link.detection.forward import (
     whitened_taps,
 )
 
-_DAMPINGS = (0.04, 0.3, 2.0)  # tried in each step, as multiples of the last one
+_DAMPINGS = np.float32([0.05, 0.3, 2])  # tried in each step, as multiples of the last one
+_SOLVES = 3
 _WHITE_SHARE = 0.03  # of the noise is taken to be white, which bounds the whitener's gain
-_SETTLED = 3  # steps in a row that gained less than ...
-_SMALL_GAIN = 1e-3  # ... this share of the cost end the fit
+_POOLED = np.arange(-8, 9)  # neighbouring parameters that share their evidence
+_STIFFNESS = (0.1, 1e5)
+_SMALL_GAIN = 1e-3  # a step that lowers the cost by less than this share is a stall
+_MOST_STALLS = 3
 
 
 class Examples(NamedTuple):
@@ -42,113 +48,151 @@ class Progress(NamedTuple):
     """The state of a fit."""
 
     link: LearnedLink
-    damping: Any
-    stalls: Any
+    stiffness: Any
+    """The precision of each parameter's prior."""
+    damping: Any = np.float32(1e-3)
+    stalls: Any = np.int32(0)
 
 
-def jacobian(model: ForwardModel, link: LearnedLink, sent: jax.Array, weights: jax.Array) -> jax.Array:
+class _Equations(NamedTuple):
+    """Sums over the examples. J is the Jacobian and e the whitened error."""
+
+    gram: jax.Array
+    """`J J'`"""
+    pull: jax.Array
+    """`J e`"""
+    covariance: jax.Array
+    """Of the error before the whitener, at lags 0, 1 and so on."""
+    samples: jax.Array
+
+
+def jacobian(
+    model: ForwardModel, link: LearnedLink, sent: jax.Array, weights: jax.Array
+) -> jax.Array:
     """The whitened output's derivatives, `[parameters, channels, samples]`, in the tree's order.
 
-    Each stage's own derivatives are local in time, and are then carried through what follows.
+    A stage's own derivatives are local in time, and are then carried through what follows.
     """
     bent, stages = linearize(model, link.params, sent)
     rows: list[jax.Array] = []
     for stage in stages:
         rows = [stage.onward(convolve(earlier, stage.params["taps"])) for earlier in rows]
         of_sample = jax.jacrev(functools.partial(curve, model))
-        by_curve = jax.vmap(of_sample, (None, -1), -1)(stage.params, stage.filtered)
-        seen = _delays(stage.given, model.memory)
-        own = by_curve | {"taps": stage.by_filtered[:, :, None, None] * seen}
+        own = jax.vmap(of_sample, (None, -1), -1)(stage.params, stage.filtered)
+        own["taps"] = stage.by_filtered[:, :, None, None] * _delays(stage.given, model.memory)
         leaves = [leaf.reshape(model.channels, -1, sent.shape[-1]) for leaf in jax.tree.leaves(own)]
         rows.append(jnp.concatenate(leaves, 1).swapaxes(0, 1))
-    each = jnp.eye(model.channels)[..., None]
+    each = np.eye(model.channels)[..., None]
     by_offset = each * jnp.full_like(sent, link.whitener.sum())
+    by_stages = [convolve(row, whitened_taps(link)) for row in rows]
     seen = _delays(convolve_each(bent, link.whitener), model.response)
     by_taps = (each[:, None, None] * seen[:, :, None]).reshape(-1, *sent.shape)
-    by_stages = [convolve(row, whitened_taps(link)) for row in rows]
     return jnp.concatenate([weights * part for part in (by_offset, *by_stages, by_taps)])
 
 
 @dataclass(frozen=True)
 class GaussNewtonStep:
-    """One step for `train` on the whitened error plus a Gaussian prior around `anchor`.
-
-    The whitener is refitted to the error as it goes. Once the fit has settled, steps cost nothing.
-    """
+    """One step for `train`, with the prior centred on `anchor`. Once settled, it does nothing."""
 
     model: ForwardModel
 
     def __call__(
-        self, key: jax.Array, state: Progress, examples: Examples, prior: tuple[Params, Any]
+        self, key: jax.Array, state: Progress, examples: Examples, anchor: Params
     ) -> tuple[Progress, dict[str, jax.Array]]:
-        busy = state.stalls < _SETTLED
-        state = jax.lax.cond(busy, lambda: self._improve(state, examples, *prior), lambda: state)
+        with jax.default_matmul_precision("highest"):
+            improve = functools.partial(self._improve, state, examples, anchor)
+            state = jax.lax.cond(state.stalls < _MOST_STALLS, improve, lambda: state)
         return state, {"loss": state.link.noise}
 
-    def _improve(self, state: Progress, examples: Examples, anchor: Params, stiffness: Any) -> Any:
+    def _improve(self, state: Progress, examples: Examples, anchor: Params) -> Progress:
         link = state.link
         flat, unravel = ravel_pytree(link.params)
-        centre, _ = ravel_pytree(anchor)
-        gram, pull, covariance, samples = _total(self._normal_equations, link, examples)
+        strayed = flat - ravel_pytree(anchor)[0]
+        (gram, pull, covariance, samples), rows, errors = self._equations(link, examples)
         predictor = link.whitener[len(link.whitener) // 2 :]
-        error = predictor @ covariance @ predictor
-        ridge = stiffness * error / samples
+        squared = predictor @ covariance @ predictor
+        ridge = state.stiffness * squared / samples
+        scale = jnp.sqrt(gram.diagonal() / gram.diagonal().mean() + 1e-3) * gram.diagonal().mean()
+        share = examples.trusted.sum() / examples.trusted[0].sum()
 
-        def attempt(damping: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
-            matrix = gram + (ridge + damping * gram.diagonal().mean()) * jnp.eye(len(flat))
-            moved = flat + cho_solve(cho_factor(matrix), pull - ridge * (flat - centre))
-            left = _total(self._squared_error, link._replace(params=unravel(moved)), examples)
-            cost = left + ridge * jnp.sum((moved - centre) ** 2)
-            return moved, left, jnp.nan_to_num(cost, nan=jnp.inf)
+        @jax.jit
+        def whitened(move: jax.Array, number: Any) -> jax.Array:
+            error = self._error(unravel(flat + move), examples, number)
+            return (convolve_each(error, link.whitener) * examples.trusted[number]).ravel()
 
-        dampings = state.damping * jnp.array(_DAMPINGS)
-        moved, left, costs = jax.lax.map(attempt, dampings)
-        best = costs.argmin()
-        gain = 1 - costs[best] / (error + ridge * jnp.sum((flat - centre) ** 2))
-        link = LearnedLink(
-            link.pulse,
-            unravel(jnp.where(gain > 0, moved[best], flat)),
-            _whitener(covariance),
-            jnp.minimum(error, jnp.where(gain > 0, left[best], error)) / samples,
+        def attempt(damping: jax.Array) -> tuple[jax.Array, ...]:
+            held = ridge + damping * scale
+            factor = jnp.linalg.cholesky(gram + jnp.diag(held), symmetrize_input=False)
+
+            def solve(_: int, move: jax.Array) -> jax.Array:
+                # What the linear model did not foresee bends the step along the cost's valley.
+                unforeseen = share * (whitened(move, 0) - errors + move @ rows)
+                return cho_solve((factor, True), pull - ridge * strayed + rows @ unforeseen)
+
+            move = jax.lax.fori_loop(0, _SOLVES, solve, jnp.zeros_like(flat))
+            left = jax.lax.fori_loop(
+                0, examples.count, lambda n, total: total + jnp.sum(whitened(move, n) ** 2), 0.0
+            )
+            cost = jnp.nan_to_num(left + ridge @ (strayed + move) ** 2, nan=jnp.inf)
+            return cost, left, move, damping, held, factor
+
+        attempts = jax.lax.map(attempt, state.damping * _DAMPINGS)
+        cost, left, move, damping, held, factor = (x[attempts[0].argmin()] for x in attempts)
+        gain = 1 - cost / (squared + ridge @ strayed**2)
+        stalls = jnp.where(gain > _SMALL_GAIN, 0, state.stalls + 1)
+        taken = Progress(
+            LearnedLink(link.pulse, unravel(flat + move), _whitener(covariance), left / samples),
+            _stiffness(factor, held, strayed + move),
+            jnp.maximum(damping, 1e-6),
+            stalls,
         )
-        damping = jnp.where(gain > 0, dampings[best], 100 * state.damping).clip(1e-6, 1e3)
-        return Progress(link, damping, jnp.where(gain < _SMALL_GAIN, state.stalls + 1, 0))
+        refused = state._replace(damping=100 * state.damping, stalls=stalls)
+        return jax.tree.map(functools.partial(jnp.where, gain > 0), taken, refused)
 
-    def _error(self, link: LearnedLink, sent: jax.Array, received: jax.Array) -> jax.Array:
-        return received - self.model.apply({"params": link.params}, sent)
+    def _error(self, params: Params, examples: Examples, number: jax.Array) -> jax.Array:
+        made = self.model.apply({"params": params}, examples.sent[number])
+        return examples.received[number] - made
 
-    def _squared_error(
-        self, link: LearnedLink, sent: jax.Array, received: jax.Array, trusted: jax.Array
-    ) -> jax.Array:
-        error = convolve_each(self._error(link, sent, received), link.whitener)
-        return jnp.sum(trusted * error**2)
+    def _equations(
+        self, link: LearnedLink, examples: Examples
+    ) -> tuple[_Equations, jax.Array, jax.Array]:
+        """The normal equations of all chunks in use, and J and e of the first.
 
-    def _normal_equations(
-        self, link: LearnedLink, sent: jax.Array, received: jax.Array, trusted: jax.Array
-    ) -> tuple[jax.Array, ...]:
-        order = len(link.whitener) // 2
-        rows = jacobian(self.model, link, sent, trusted)
-        rows = rows.reshape(len(rows), -1)
-        past = shifts(self._error(link, sent, received), -np.arange(order + 1)) * trusted
-        past = past.swapaxes(0, 1).reshape(order + 1, -1)
-        with jax.default_matmul_precision("highest"):
-            pull = rows @ (link.whitener[order:] @ past)
-            return rows @ rows.T, pull, past @ past.T, trusted.sum() * len(received)
+        How many are in use is no part of what is compiled.
+        """
+        lags = len(link.whitener) // 2 + 1
+
+        @jax.jit
+        def of_chunk(number: jax.Array) -> tuple[_Equations, jax.Array, jax.Array]:
+            trusted = examples.trusted[number]
+            rows = jacobian(self.model, link, examples.sent[number], trusted)
+            rows = rows.reshape(len(rows), -1)
+            past = shifts(self._error(link.params, examples, number), -np.arange(lags)) * trusted
+            past = past.swapaxes(0, 1).reshape(lags, -1)
+            errors = link.whitener[-lags:] @ past
+            samples = trusted.sum() * self.model.channels
+            return _Equations(rows @ rows.T, rows @ errors, past @ past.T, samples), rows, errors
+
+        def add(turn: jax.Array, so_far: Any) -> Any:
+            equations, *own = of_chunk(examples.count - 1 - turn)
+            return jax.tree.map(jnp.add, so_far[0], equations), *own
+
+        zeros = jax.tree.map(jnp.zeros_like, of_chunk.eval_shape(examples.count))
+        return jax.lax.fori_loop(0, examples.count, add, zeros)
 
 
-def _total(term: Callable[..., Any], link: LearnedLink, examples: Examples) -> Any:
-    """The sum of `term` over the chunks in use. Their number is no part of what is compiled."""
-    one = jax.jit(lambda number: term(link, *(part[number] for part in examples[:3])))
-    zero = jax.tree.map(jnp.zeros_like, one.eval_shape(jnp.int32(0)))
-    return jax.lax.fori_loop(
-        0, examples.count, lambda number, total: jax.tree.map(jnp.add, total, one(number)), zero
-    )
+def _stiffness(factor: jax.Array, held: jax.Array, strayed: jax.Array) -> jax.Array:
+    """MacKay's evidence rule: parameters that the data could move, but did not, are held tighter."""
+    inverse = solve_triangular(factor, jnp.eye(len(factor)), lower=True)
+    determined = jnp.maximum(1 - held * jnp.sum(inverse**2, 0), 0)
+    determined, distance = shifts(jnp.stack([determined, strayed**2]), _POOLED).sum(1)
+    return jnp.clip(determined / (distance + 1e-12), *_STIFFNESS)
 
 
 def _whitener(covariance: jax.Array) -> jax.Array:
     """The error of linear prediction from past samples, as a centred filter."""
-    eye = jnp.eye(len(covariance))
-    taps = cho_solve(cho_factor(covariance / covariance[0, 0] + _WHITE_SHARE * eye), eye[0])
+    eye = np.eye(len(covariance))
+    taps = jnp.linalg.solve(covariance / covariance[0, 0] + _WHITE_SHARE * eye, eye[0])
     return jnp.pad(taps / taps[0], (len(taps) - 1, 0))
 
 

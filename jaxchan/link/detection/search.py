@@ -16,13 +16,17 @@ from jaxchan.link.detection.couplings import Couplings, couple
 from jaxchan.link.detection.filters import convolve_each, shifts
 from jaxchan.link.detection.forward import ForwardModel, LearnedLink
 
-SWEEPS = 6
-_LEAK = 0.7  # of the neighbours' doubt acts as noise: the rest cancels, as they err together
-_HEAT = 2.5  # where the residual is large the noise is taken as larger still, to free wrong symbols
-_NOISE_MARGIN = 1.3  # the model's error is larger on new samples than on those it was fitted to
+SWEEPS = 4
+_LEAK = 0.75  # of the neighbours' doubt acts as noise: the rest cancels, as they err together
+_HEAT = 3.0  # where the residual is large the noise is taken as larger still, to free wrong symbols
+_NOISE_MARGIN = 1.8  # the model's error is larger on new samples than on those it was fitted to
 _MOST_NOISE = 0.03  # of the signal's power
-_STEP = 1.8  # over a bound on the largest eigenvalue of the normalised band
+_STEP = 1.6  # over a bound on the largest eigenvalue of the normalised band
 _SETTLED = 0.01  # a round that moves the signal by less than this share of the noise is the last
+_CALM = 1.2
+_SLACK = 10.0
+_MOST_SLACK = 100.0
+_LEAP_STEPS = 14
 _NEARBY = np.exp(-0.5 * (np.arange(-6, 7) / 2) ** 2)
 _EYE = np.eye(2, dtype=np.float32)[..., None]
 
@@ -81,7 +85,10 @@ def search(
         before, last, _ = state
         local = couple(model, link, before.means, target, seen)
         own = _own(local)
-        after = _sweeps(before, local, prior, _local_noise(local, link.noise))
+        excess = _excess(local, link.noise)
+        leap = _leap(local, excess, jnp.isnan(prior.known))
+        noise = link.noise * (_NOISE_MARGIN + _HEAT * excess)
+        after = _sweeps(before, leap, local, prior, noise)
         finding = Finding(
             after.means if prior.points is None else after.values,
             after.means,
@@ -125,20 +132,18 @@ def posterior(
     return jnp.where(unknown, means, prior.known), covariance * unknown
 
 
-def _sweeps(start: _Belief, local: Couplings, prior: Prior, noise: jax.Array) -> _Belief:
+def _sweeps(
+    start: _Belief, leap: jax.Array, local: Couplings, prior: Prior, noise: jax.Array
+) -> _Belief:
     lags, own = len(local.band), _own(local)
     crosstalk = jnp.sum(local.band**2, 1) * (jnp.arange(lags) != lags // 2)[:, None, None]
     spread = jnp.sqrt(crosstalk.sum(1) / jnp.sum(own**2, (0, 1))).sum(0)
     step = jnp.minimum(_STEP / (1 + spread), 0.8)
 
-    def neighbours(vectors: jax.Array) -> jax.Array:
-        return shifts(vectors, np.arange(lags) - lags // 2).swapaxes(0, 1)
-
     def sweep(_: int, belief: _Belief) -> _Belief:
-        doubts = neighbours(jnp.stack([belief.covariance[0, 0], belief.covariance[1, 1]]))
+        doubts = _neighbours(jnp.stack([belief.covariance[0, 0], belief.covariance[1, 1]]), lags)
         leak = _LEAK * jnp.sum(crosstalk * doubts, (0, 1)) / (own[0, 0] + own[1, 1])
-        moved = neighbours(belief.means - start.means)
-        pull = local.pull - jnp.sum(local.band * moved[:, None], (0, 2))
+        pull = local.pull - _band_times(local.band, belief.means - start.means)
         pull += jnp.minimum(leak / belief.noise, 0.9) * belief.pull  # Onsager's correction
         total = noise + leak
         means, covariance = posterior(
@@ -152,17 +157,42 @@ def _sweeps(start: _Belief, local: Couplings, prior: Prior, noise: jax.Array) ->
             total,
         )
 
-    return jax.lax.fori_loop(0, SWEEPS, sweep, start)
+    return jax.lax.fori_loop(0, SWEEPS, sweep, start._replace(means=start.means + leap))
 
 
-def _local_noise(local: Couplings, least: jax.Array) -> jax.Array:
+def _leap(local: Couplings, excess: jax.Array, free: jax.Array) -> jax.Array:
+    """A joint least-squares move of the symbols where the residual is large.
+
+    Clipping ties neighbours together, so that none of them can reach its true point alone.
+    """
+    own = _own(local)
+    slack = free * jnp.sqrt(jnp.minimum(_SLACK * excess, _MOST_SLACK) / own[0, 0].mean())
+    inverse = _inverse(_EYE + slack[:, None] * own * slack)
+    solution, _ = jax.scipy.sparse.linalg.cg(
+        lambda u: u + slack * _band_times(local.band, slack * u),
+        slack * local.pull,
+        M=functools.partial(_times, inverse),
+        maxiter=_LEAP_STEPS,
+    )
+    return slack * solution
+
+
+def _neighbours(vectors: jax.Array, lags: int) -> jax.Array:
+    return shifts(vectors, np.arange(lags) - lags // 2).swapaxes(0, 1)
+
+
+def _band_times(band: jax.Array, vectors: jax.Array) -> jax.Array:
+    return jnp.sum(band * _neighbours(vectors, len(band))[:, None], (0, 2))
+
+
+def _excess(local: Couplings, noise: jax.Array) -> jax.Array:
     """The noise around each symbol. It falls with the residual, which anneals the search."""
     own = _own(local)
     channels, symbols = len(local.residual), own.shape[-1]
     power = jnp.mean(local.residual.reshape(channels, symbols, -1) ** 2, (0, 2))
     most = _MOST_NOISE * jnp.mean((local.explained + local.residual) ** 2)
     nearby = convolve_each(power, jnp.asarray(_NEARBY / _NEARBY.sum(), jnp.float32))
-    return jnp.maximum(_HEAT * jnp.minimum(nearby, most), _NOISE_MARGIN * least)
+    return jnp.maximum(jnp.minimum(nearby, most) / noise - _CALM, 0)
 
 
 def _own(local: Couplings) -> jax.Array:

@@ -14,7 +14,7 @@ from jaxchan.link.detection.forward import ForwardModel, LearnedLink, Params
 from jaxchan.link.detection.learning import Examples
 from jaxchan.link.records import GUARD, Frame, Signal
 
-DRIVE_RATIOS = (0.3, 0.5, 0.7, 1.0, 1.4, 2.0, 2.8, 4.0)
+DRIVE_RATIOS = (0.3, 0.5, 0.7, 1.0, 1.4, 2.0, 2.8, 4.0, 5.6)
 _WHITENER_ORDER = 12
 _PULSE_SPAN = 16
 
@@ -49,19 +49,22 @@ def fresh(key: jax.Array, model: ForwardModel, pulse: np.ndarray) -> LearnedLink
 
 def best_start(
     model: ForwardModel, link: LearnedLink, examples: Examples, ratios: tuple[float, ...]
-) -> tuple[LearnedLink, float]:
-    """`link` driven harder or softer by the best of `ratios`, and that ratio.
+) -> LearnedLink:
+    """`link` driven harder or softer by the best of `ratios`.
 
     The long filter is solved anew for each, which takes up gain, delay, phase and polarity.
     """
-    starts = [_solved(model, _driven(link, ratio), examples) for ratio in ratios]
-    best = int(np.argmin([start.noise for start in starts]))
-    return starts[best], ratios[best]
+    starts = [_solved(model, _driven(model, link, ratio), examples) for ratio in ratios]
+    return min(starts, key=lambda start: float(start.noise))
 
 
-def _driven(link: LearnedLink, ratio: float) -> LearnedLink:
-    first = link.params["stage_0"]
-    return link._replace(params=link.params | {"stage_0": first | {"taps": ratio * first["taps"]}})
+def _driven(model: ForwardModel, link: LearnedLink, ratio: float) -> LearnedLink:
+    """Each curve f(x) becomes f(ratio x) / ratio, so that the signals keep their size."""
+    params = dict(link.params)
+    for name in (f"stage_{number}" for number in range(model.stages)):
+        own = params[name]
+        params[name] = own | {"weights": own["weights"] * ratio, "bends": own["bends"] / ratio}
+    return link._replace(params=params)
 
 
 def _solved(model: ForwardModel, link: LearnedLink, examples: Examples) -> LearnedLink:

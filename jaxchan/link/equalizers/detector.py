@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import jax
 import numpy as np
-from pydantic import Field, PositiveFloat
+from pydantic import Field
 from scipy.signal import resample_poly
 
 from jaxchan.errors import InputError
-from jaxchan.link.detection import examples, starts
+from jaxchan.link.detection import examples, starts, waveforms
 from jaxchan.link.detection.chunks import Chunking, join, split
 from jaxchan.link.detection.couplings import span
 from jaxchan.link.detection.decoding import Decoder
@@ -38,13 +37,11 @@ class DetectorSettings(Settings):
     """Hyperbolas in a stage's curve."""
     response: int = Field(16, ge=2, le=32)
     """Symbol periods that the last filter spans."""
-    stiffness: PositiveFloat = 1
-    """The precision of the prior that holds each parameter near its start."""
-    steps: int = Field(40, ge=1, le=1000)
+    steps: int = Field(30, ge=1, le=1000)
     """The most Gauss-Newton steps on the first pilots, from scratch."""
-    transfer_steps: int = Field(20, ge=1, le=1000)
+    transfer_steps: int = Field(15, ge=1, le=1000)
     """The same from a source."""
-    refit_steps: int = Field(5, ge=0, le=1000)
+    refit_steps: int = Field(4, ge=0, le=1000)
     """The most steps after those, on all pilots and on decided symbols."""
     refit_symbols: int = Field(4096, ge=0)
     """Decided symbols make up the pilots to this many."""
@@ -71,9 +68,9 @@ def apply(model: Model, frame: Frame, signal: Signal) -> np.ndarray:
     """One undecided value a symbol. The pilots are not looked at."""
     frame = _slowed(Frame(frame.samples, frame.sps, frame.pilots[:0]), signal)
     _check_suits(model, frame)
-    margin = Chunking(frame.sps).margin
-    findings = _decoder(model, signal).follow(frame)
-    values = np.concatenate([join(found.values[:, margin:-margin]) for _, found in findings])
+    margin, colour = Chunking(frame.sps).margin, join(model.params["colour"])
+    chunks = (join(found.values) for _, found in _decoder(model, signal).follow(frame))
+    values = np.concatenate([np.convolve(x, colour, "same")[margin:-margin] for x in chunks])
     return (values if model.facts["power"][1] else values.real)[: frame.symbols]
 
 
@@ -84,13 +81,13 @@ def multiplications(model: Model, signal: Signal) -> int:
     parts = np.count_nonzero(model.facts["power"])
     mixes = (sizes.filters + channels) * sizes.units + channels * sizes.filters
     filters = sizes.stages * sizes.filters * channels * sizes.memory
-    filters += channels**2 * (sizes.response + len(model.params["whitener"]) // 2)
+    filters += channels**2 * (sizes.response + len(model.params["link"]["whitener"]) // 2)
     curves = sizes.stages * (mixes + 2 * sizes.units) * (1 + sizes.filters)
-    forward = parts * channels * model.params["pulse"].shape[-1] + sps * (filters + curves)
+    forward = parts * channels * model.params["link"]["pulse"].shape[-1] + sps * (filters + curves)
     couplings = parts * window * (filters + channels * (1 + parts * span(sps) // 2))
     points = 0 if signal.alphabet is None else len(signal.alphabet)
     sweeps = SWEEPS * ((parts**2 + parts) * 2 * span(sps) + 11 * points + 30)
-    return round(model.facts["mean_rounds"] * (forward + couplings + sweeps))
+    return round(model.facts["rounds_taken"] * (forward + couplings + sweeps))
 
 
 def _fit_frame(
@@ -106,73 +103,82 @@ def _fit_frame(
             f"The detector needs at least {FEWEST_PILOTS} known symbols, not {len(frame.pilots)}. "
             "Give more, or use --method linear."
         )
-    if source is None:
-        sizes = _sizes(frame, settings)
-        link = starts.fresh(key, sizes, starts.sent_pulse(frame, signal, sizes.channels))
-    else:
-        _check_suits(source, frame)
-        sizes, link = ForwardModel(**source.facts["sizes"]), LearnedLink(**source.params)
-    first = examples.from_pilots(frame, link.pulse, chunks=1)
-    link, ratio = starts.best_start(sizes, link, first, starts.DRIVE_RATIOS if source else (1.0,))
-    prior, curves = (link.params, np.float32(settings.stiffness)), {}
-
-    def improved(link: LearnedLink, data: Examples, steps: int, name: str) -> LearnedLink:
+    model = _start(key, frame, signal, settings, source)
+    sizes, link = ForwardModel(**model.facts["sizes"]), LearnedLink(**model.params["link"])
+    anchor = link.params | {"taps": 0 * link.params["taps"]}
+    state = Progress(link, np.ones(sum(x.size for x in jax.tree.leaves(anchor)), np.float32))
+    first = settings.transfer_steps if source else settings.steps
+    curves = {}
+    for name, steps in (("pilots", first), ("refit", settings.refit_steps)):
+        if not steps:
+            break
+        if name == "pilots":
+            data = examples.from_pilots(frame, link.pulse, chunks=1)
+        elif signal.alphabet is None:
+            data = examples.from_pilots(frame, link.pulse, examples.MOST_CHUNKS)
+        else:
+            data = _more(frame, _decoder(model, signal), settings)
         _, state, info = train(
             GaussNewtonStep(sizes),
             key,
-            Progress(link, np.float32(1e-3), np.int32(0)),
+            Progress(state.link, state.stiffness),
             steps=steps,
             own=data,
-            shared=prior,
+            shared=anchor,
             chunk=1,
             monitor=monitor.within(name),
         )
+        model = model._replace(params=model.params | {"link": state.link._asdict()})
         curves[f"{name}/loss"] = info["loss"]
-        return state.link
+    _, found = next(_decoder(model, signal).follow(frame.cut(frame.symbols, pilots=0)))
+    return Fitted(model._replace(facts=model.facts | {"rounds_taken": int(found.rounds)}), curves)
 
-    link = improved(link, first, settings.transfer_steps if source else settings.steps, "pilots")
-    power = np.mean(split(frame.pilots) ** 2, 1)
-    decoder = Decoder(sizes, link, signal.alphabet, power, settings.rounds)
-    if settings.refit_steps:
-        link = improved(link, _more(frame, decoder, settings), settings.refit_steps, "refit")
-    facts: dict[str, Any] = {
-        "sizes": {
-            name: getattr(sizes, name)
-            for name in ForwardModel.__annotations__
-            if name not in ("parent", "name")
-        },
+
+def _start(
+    key: jax.Array, frame: Frame, signal: Signal, settings: DetectorSettings, source: Model | None
+) -> Model:
+    if source is None:
+        sizes = _sizes(frame, settings)
+        pulse = starts.sent_pulse(frame, signal, sizes["channels"])
+        link, ratios = starts.fresh(key, ForwardModel(**sizes), pulse), (1.0,)
+    else:
+        _check_suits(source, frame)
+        sizes = source.facts["sizes"]
+        link, ratios = LearnedLink(**source.params["link"]), starts.DRIVE_RATIOS
+    first = examples.from_pilots(frame, link.pulse, chunks=1)
+    link = starts.best_start(ForwardModel(**sizes), link, first, ratios)
+    colour = waveforms.colour_of(frame.pilots) if signal.alphabet is None else split(np.ones(1))
+    facts = {
+        "sizes": sizes,
         "sps": frame.sps,
-        "power": power.tolist(),
+        "power": np.mean(split(frame.pilots) ** 2, 1).tolist(),
         "rounds": settings.rounds,
-        "mean_rounds": 5,
-        "drive_ratio": ratio,
     }
-    return Fitted(Model("detector", link._asdict(), facts), curves)
+    return Model("detector", {"link": link._asdict(), "colour": colour}, facts)
 
 
 def _more(frame: Frame, decoder: Decoder, settings: DetectorSettings) -> Examples:
-    if decoder.alphabet is None:
-        return examples.from_pilots(frame, decoder.link.pulse, examples.MOST_CHUNKS)
     chunks = Chunking(frame.sps).count(max(len(frame.pilots), settings.refit_symbols))
     return examples.from_decisions(frame, decoder, min(chunks, examples.MOST_CHUNKS))
 
 
-def _sizes(frame: Frame, settings: DetectorSettings) -> ForwardModel:
+def _sizes(frame: Frame, settings: DetectorSettings) -> dict[str, int]:
     channels = 2 if np.iscomplexobj(frame.samples) else 1
-    return ForwardModel(
-        channels=channels,
-        stages=settings.stages,
-        memory=settings.memory * max(frame.sps, 2) // 2 * 2 + 1,
-        filters=settings.filters + channels - 1,
-        units=settings.units * channels,
-        response=settings.response * max(frame.sps, 2) // 2 * 2 + 1,
-    )
+    return {
+        "channels": channels,
+        "stages": settings.stages,
+        "memory": settings.memory * max(frame.sps, 2) // 2 * 2 + 1,
+        "filters": settings.filters + channels - 1,
+        "units": settings.units * channels,
+        "response": settings.response * max(frame.sps, 2) // 2 * 2 + 1,
+    }
 
 
 def _decoder(model: Model, signal: Signal) -> Decoder:
-    facts = model.facts
-    sizes, link = ForwardModel(**facts["sizes"]), LearnedLink(**model.params)
-    return Decoder(sizes, link, signal.alphabet, np.float32(facts["power"]), facts["rounds"])
+    facts, link = model.facts, LearnedLink(**model.params["link"])
+    pulse = waveforms.coloured_pulse(link.pulse, model.params["colour"], facts["sps"])
+    sizes, power = ForwardModel(**facts["sizes"]), np.float32(facts["power"])
+    return Decoder(sizes, link._replace(pulse=pulse), signal.alphabet, power, facts["rounds"])
 
 
 def _slowed(frame: Frame, signal: Signal) -> Frame:
