@@ -6,21 +6,22 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jax.flatten_util import ravel_pytree
 
-from jaxchan.channel.fewshot.generator import Generator, describe, sound
+from jaxchan.channel.fewshot.generator import Generator, sound
 from jaxchan.channel.fewshot.tasks import DETAILS, FEATURES, ROWS, TILE_TAPS, Summary, Tasks
 from jaxchan.channel.wgan import Mlp, critic_pass
 
+Losses = dict[str, jax.Array]
+
+NOISE_POOL = 2**18
+
 _BATCH = 8
 _PATCH_TAPS, _PATCH_DB = 16, 10.0
+_PATCHES = _BATCH * ROWS * TILE_TAPS // _PATCH_TAPS
 _CRITIC_WIDTHS = (32, 32, 1)
 _CRITIC_SEES = np.array([26, 31, 33, 34, 35])
 _PENALTY = 10.0
-_NOISE_POOL = 2**18
 _AVERAGING = 0.03
-CRITIC_WEIGHT = 0.5
-MEAN_WEIGHT = 1.0
 
 _OPTIMIZER = optax.flatten(
     optax.chain(optax.clip_by_global_norm(5.0), optax.scale_by_adam(0.8, 0.98))
@@ -43,17 +44,19 @@ class State(NamedTuple):
     step: np.ndarray
 
 
-class Schedule(NamedTuple):
-    """What all members of a training share."""
+class Plan(NamedTuple):
+    """What all members of a training share. Being data, other values compile nothing."""
 
-    rate: np.ndarray
+    rate: float
     """At the first step. It falls to a tenth over `steps`."""
-    steps: np.ndarray
-    pull: np.ndarray
+    steps: int
+    critic_weight: float
+    """Of the Wasserstein term in the generator's loss, beside the two proper scores."""
+    pull: float
     """The share of the way back to `source` that the generator is moved, for a rate of one."""
     source: Any
     noise: np.ndarray
-    """Standard normal numbers. Reading a stretch costs far less than drawing it."""
+    """`NOISE_POOL` standard normal numbers. Reading a stretch costs far less than drawing it."""
 
 
 @jax.jit
@@ -73,56 +76,41 @@ def start(networks: Networks) -> State:
     return State(networks, optimizers, networks.generator, np.zeros((), np.float32))
 
 
-def schedule(
-    rng: np.random.Generator, rate: float, steps: int, pull: float, source: Any
-) -> Schedule:
-    """Settings as arrays, so that other values compile nothing."""
-    rate_, steps_, pull_ = (np.array(x, np.float32) for x in (rate, steps, pull))
-    return Schedule(rate_, steps_, pull_, source, rng.standard_normal(_NOISE_POOL, np.float32))
-
-
-def step(
-    key: jax.Array, state: State, tasks: Tasks, plan: Schedule
-) -> tuple[State, dict[str, jax.Array]]:
+def step(key: jax.Array, state: State, tasks: Tasks, plan: Plan) -> tuple[State, Losses]:
     """Move both networks once, on a batch of tasks."""
-    shape = (3, _BATCH, ROWS, TILE_TAPS)
-    chances = jax.random.uniform(key, (_BATCH + 1 + _BATCH * ROWS * TILE_TAPS // _PATCH_TAPS,))
-    picks, offset, mix = jnp.split(chances, [_BATCH, _BATCH + 1])
+    picks, offset, mix = jnp.split(
+        jax.random.uniform(key, (_BATCH + 1 + _PATCHES,)), [_BATCH, _BATCH + 1]
+    )
     batch = jax.tree.map(lambda x: x[(picks * len(x)).astype(int)], tasks)
-    first = (offset[0] * (_NOISE_POOL - np.prod(shape))).astype(int)
-    noise = jax.lax.dynamic_slice_in_dim(plan.noise, first, np.prod(shape)).reshape(shape)
-
-    def losses(generator: Any) -> tuple[jax.Array, Any]:
-        physics = describe(generator, batch.summary)
-        fake_db = sound(physics, batch.envelopes_db.mT, noise)
-        real_db = batch.real_db.mT - jax.lax.stop_gradient(physics.mean_db)[:, None]
-        real, fake = (_patches(rows_db, batch.summary) for rows_db in (real_db, fake_db))
-        weights = jnp.full(len(real), 1 / len(real))
-        info, critic_gradient, at_fake = jax.lax.stop_gradient(
-            critic_pass(
-                state.networks.critic,
-                real,
-                jax.lax.stop_gradient(fake),
-                mix[:, None],
-                weights,
-                _PENALTY,
-            )
-        )
-        info["energy_score"] = _energy_score(real_db, fake_db)
-        error = (physics.mean_db - batch.mean_db) ** 2
-        info["mean_loss"] = (error.mean(1) / jnp.sqrt(1 + (batch.mean_db**2).mean(1))).mean()
-        total = (
-            CRITIC_WEIGHT * (at_fake * fake).sum()
-            + info["energy_score"]
-            + MEAN_WEIGHT * info["mean_loss"]
-        )
-        return total, (info, critic_gradient)
-
-    gradient, (info, critic_gradient) = jax.grad(losses, has_aux=True)(state.networks.generator)
-    return _moved(state, Networks(gradient, critic_gradient), plan), info
+    size = 3 * _BATCH * ROWS * TILE_TAPS
+    noise = jax.lax.dynamic_slice_in_dim(
+        plan.noise, (offset[0] * (NOISE_POOL - size)).astype(int), size
+    )
+    gradient, (losses, critic_gradient) = jax.grad(_generator_loss, has_aux=True)(
+        *state.networks, batch, noise.reshape(3, _BATCH, ROWS, -1), mix[:, None], plan.critic_weight
+    )
+    return _moved(state, Networks(gradient, critic_gradient), plan), losses
 
 
-def _moved(state: State, gradients: Networks, plan: Schedule) -> State:
+def _generator_loss(
+    generator: Any, critic: Any, batch: Tasks, noise: jax.Array, mix: jax.Array, weight: float
+) -> tuple[jax.Array, tuple[Losses, Any]]:
+    """A stand-in with the right gradient, then the true losses and the critic's gradient."""
+    physics: Any = Generator().apply({"params": generator}, batch.summary)
+    fake_db = batch.envelopes_db.mT + sound(physics, noise)
+    real_db = batch.real_db.mT - jax.lax.stop_gradient(physics.mean_db)[:, None]
+    real, fake = (_patches(rows_db, batch.summary) for rows_db in (real_db, fake_db))
+    losses, critic_gradient, at_fake = critic_pass(
+        critic, real, jax.lax.stop_gradient(fake), mix, jnp.full(_PATCHES, 1 / _PATCHES), _PENALTY
+    )
+    errors = ((physics.mean_db - batch.mean_db) ** 2).mean(1)
+    losses["mean_loss"] = (errors / jnp.sqrt(1 + (batch.mean_db**2).mean(1))).mean()
+    losses["energy_score"] = _energy_score(real_db, fake_db)
+    total = weight * (at_fake * fake).sum() + losses["energy_score"] + 2 * losses["mean_loss"]
+    return total, (losses, critic_gradient)
+
+
+def _moved(state: State, gradients: Networks, plan: Plan) -> State:
     rate = plan.rate * jnp.minimum(1.1 - state.step / plan.steps, (1 + state.step) / 10)
     moves, optimizers = zip(*map(_OPTIMIZER.update, gradients, state.optimizers), strict=True)
     generator, critic = jax.tree.map(lambda x, m: x - rate * m, state.networks, Networks(*moves))

@@ -11,14 +11,15 @@ from scipy.special import ndtr
 
 from jaxchan.channel.fewshot.alignment import Aligned
 from jaxchan.channel.fewshot.levels import Levels, clipping_level_db, to_power
-from jaxchan.channel.fewshot.marginals import SCORES, fit_quantiles
+from jaxchan.channel.fewshot.marginals import SCORES, own_quantiles
 from jaxchan.channel.fewshot.shrinkage import shrunk_effect
 from jaxchan.channel.folds import by_position
 from jaxchan.channel.scores import SPREAD_RANGE_DB, delay_spread_taps
 
-_ECHO_GAINS_DB = np.array([0, -0.5, 0.5, -1, 1, -2, 2, -3.5, 3.5, -6, 6])
-_ECHO_RANGE_DB = SPREAD_RANGE_DB + _ECHO_GAINS_DB.max()
-_COST_PER_DB = 0.01  # A gain must mend this share of the median spread to be worth it.
+_ECHO_GAINS_DB = np.array([0, -0.5, 0.5, -1, 1, -2, 2, -3.5, 3.5, -5, 5, -7, 7, 9, 12])
+_RAMP_DB = 2.0
+_ECHO_RANGE_DB = SPREAD_RANGE_DB + _ECHO_GAINS_DB.max() + _RAMP_DB
+_COST = 0.35  # An RMS change of 1 dB must mend this share of the median spread.
 
 
 class Calibration(NamedTuple):
@@ -41,7 +42,7 @@ def calibrate(aligned: Aligned, trial_db: np.ndarray) -> Calibration:
     clipping_db = clipping_level_db(aligned.levels, trial_db)
     drawn = delay_spread_taps(to_power(aligned.levels, trial_db, clipping_db))
     measured = delay_spread_taps(aligned.profiles.pdps)
-    wanted = np.maximum(fit_quantiles(measured), measured.min() / 2)
+    wanted = own_quantiles(np.sqrt(measured)) ** 2
     return Calibration(offset_db, clipping_db, np.quantile(drawn, ndtr(SCORES)), wanted)
 
 
@@ -59,19 +60,26 @@ def _with_spreads(drawn_db: np.ndarray, calibration: Calibration) -> np.ndarray:
     starts = np.searchsorted(row, np.arange(len(drawn_db)))
     delay, level_db = tap - drawn_db.argmax(1)[row], under_db[row, tap]
     typical = np.median(calibration.measured_spreads) + 1
-    share = np.minimum(np.abs(delay) / typical, 1) * np.minimum((level_db + _ECHO_RANGE_DB) / 2, 1)
+    lateness = np.minimum(np.abs(delay) / typical, 1)
 
-    def spreads_with(gain_db: float) -> np.ndarray:
-        tried_db = level_db + gain_db * share
+    def moved_db(gain_db: np.ndarray) -> np.ndarray:
+        """Only taps that count towards the spread, before or after, are moved."""
+        counts = 1 + (level_db + SPREAD_RANGE_DB + np.maximum(gain_db, 0)) / _RAMP_DB
+        return gain_db * lateness * counts.clip(0, 1)
+
+    def outcome(gain_db: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        change_db = moved_db(gain_db)
+        tried_db = level_db + change_db
         tried_db -= np.maximum.reduceat(tried_db, starts)[row]
         power = np.exp(np.log(10) / 10 * tried_db) * (tried_db >= -SPREAD_RANGE_DB)
         total, first, second = (np.add.reduceat(power * delay**k, starts) for k in range(3))
-        return np.sqrt(np.maximum(second / total - (first / total) ** 2, 0))
+        spread = np.sqrt(np.maximum(second / total - (first / total) ** 2, 0))
+        return spread, np.add.reduceat(change_db**2, starts) / drawn_db.shape[1]
 
-    spreads = np.stack([spreads_with(gain_db) for gain_db in _ECHO_GAINS_DB])
+    spreads, squares_db2 = np.stack([outcome(gain_db) for gain_db in _ECHO_GAINS_DB], 1)
     _, _, drawn, measured = calibration
     wanted = spreads[0] + np.interp(spreads[0], drawn, measured - drawn)
-    misses = np.abs(spreads - wanted) / typical + _COST_PER_DB * np.abs(_ECHO_GAINS_DB)[:, None]
-    gains_db = np.zeros_like(drawn_db)
-    gains_db[row, tap] = _ECHO_GAINS_DB[misses.argmin(0)][row] * share
-    return drawn_db + gains_db
+    best = np.argmin(np.abs(spreads - wanted) / typical + _COST * squares_db2, 0)
+    drawn_db = drawn_db.copy()
+    drawn_db[row, tap] += moved_db(_ECHO_GAINS_DB[best][row])
+    return drawn_db

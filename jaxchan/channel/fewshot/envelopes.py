@@ -3,13 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
 from jaxchan.channel.fewshot.alignment import Places
 from jaxchan.channel.fewshot.shrinkage import blur, shrunk_mean
 from jaxchan.channel.folds import by_position
 
-_BLUR = 0.75  # The deviation of the Gaussian part of a drawn envelope, as a share of the whole.
+_BLUR = 0.6  # The deviation of the Gaussian part of a drawn envelope, as a share of the whole.
 _NEAR = 0.3  # How far a neighbour lies, in deviations of range.
 
 
@@ -56,13 +55,13 @@ def lag_changes(rows_db: np.ndarray, lags: np.ndarray) -> np.ndarray:
 
 
 def draw_neighbours(
-    rng: np.random.Generator, measured: Places, weights: np.ndarray, places: Places, count: int
+    rng: np.random.Generator, measured: Places, weights: np.ndarray, places: Places
 ) -> np.ndarray:
-    """`[places, count]` measured profiles, each of its place's label and near it in range."""
+    """For each place a measured profile, of its label and near it in range."""
     gaps = (places.range[:, None] - measured.range) / (_NEAR * measured.range.std() + 1e-9)
     alike = places.label[:, None] == measured.label
-    shares = softmax(np.where(alike, np.log(weights) - gaps**2 / 2, -np.inf), 1).cumsum(1)
-    return np.stack([(shares < u).sum(1) for u in rng.random((count, len(gaps), 1)) * 0.999999], 1)
+    odds = np.where(alike, np.log(weights) - gaps**2 / 2, -np.inf)
+    return (odds + rng.gumbel(size=odds.shape)).argmax(1)
 
 
 def draw_envelopes(

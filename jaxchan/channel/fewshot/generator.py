@@ -23,7 +23,6 @@ class Physics(NamedTuple):
     """A correction to the shrunk mean."""
     level_db: Array
     """Of the steady and the diffuse power together, over that mean."""
-    envelope_gain: Array
     k_factor: Array
     """The natural logarithm of the steady power over the diffuse."""
     echo_threshold: Array
@@ -45,14 +44,13 @@ class Generator(nn.Module):
         features, details_db = summary
         x = _hidden(nn.Dense(_WIDTH)(features))
         x += _hidden(nn.Dense(_WIDTH)(x))
-        outputs = nn.Dense(DETAILS + 6, kernel_init=nn.initializers.zeros)(x)
-        level, gain, k_factor, rarity, echo, slope = jnp.moveaxis(outputs[..., DETAILS:], -1, 0)
+        outputs = nn.Dense(DETAILS + 5, kernel_init=nn.initializers.zeros)(x)
+        level, k_factor, rarity, echo, slope = jnp.moveaxis(outputs[..., DETAILS:], -1, 0)
         x = _hidden(nn.Dense(16)(features[..., :1, -_OVERALL:]))
         width, edge = jnp.moveaxis(nn.Dense(2, kernel_init=nn.initializers.zeros)(x), -1, 0)
         return Physics(
             mean_db=0.5 * (outputs[..., :DETAILS] * details_db).sum(-1),
             level_db=2 + 3 * level,
-            envelope_gain=2 * nn.sigmoid(gain),
             k_factor=8 * jnp.tanh(0.3 * k_factor - 0.2),
             echo_threshold=1.5 + 2 * jnp.tanh(0.4 * rarity + 0.2),
             echo_db=60 * nn.sigmoid(echo - 2),
@@ -62,8 +60,8 @@ class Generator(nn.Module):
         )
 
 
-def sound(physics: Physics, envelopes_db: Array, noise: Array) -> Array:
-    """Rows `[..., rows, taps]` in dB about the mean, in NumPy or, differentiably, in JAX.
+def sound(physics: Physics, noise: Array) -> Array:
+    """Fine structure `[..., rows, taps]` in dB, in NumPy or, differentiably, in JAX.
 
     `noise[3, ..., rows, taps]` is standard normal. One part places the echoes. The other two are
     the gains of the scatter, which passes through the window and beats with the steady part.
@@ -84,7 +82,7 @@ def sound(physics: Physics, envelopes_db: Array, noise: Array) -> Array:
     in_phase, quadrature = xp.fft.irfft(xp.fft.rfft(scatter) * window, taps)
     power = (xp.sqrt(steady) + in_phase) ** 2 + quadrature**2
     fading_db = xp.log(power + _DEEPEST_FADE) / _NEPERS_PER_DB
-    return p.level_db + p.envelope_gain * envelopes_db + fading_db
+    return p.level_db + fading_db
 
 
 @jax.jit

@@ -19,15 +19,21 @@ def fit_quantiles(values: np.ndarray) -> np.ndarray:
     low, high = values[0], values[-1]
     if low == high:
         return np.full(len(SCORES), float(low))
-    scores = ndtri((np.arange(n) + 0.625) / (n + 0.25))
     gap = (high - low) / (n - 1)
     tables = [low - gap + (high - low + 2 * gap) * ndtr(SCORES)]
     for skew in _SKEWS:
-        slope, offset = np.polyfit(np.expm1(skew * scores), values, 1)
+        slope, offset = np.polyfit(np.expm1(skew * _expected_scores(n)), values, 1)
         tables.append(offset + slope * np.expm1(skew * SCORES))
-    tables.append(_smoothed(scores, values))
+    tables.append(own_quantiles(values))
     freedom = np.array([0, 1, 0.5, 1, np.log(n)])  # What each shape gains by chance alone.
     return softmax([_spacing_score(values, table) for table in tables] - freedom) @ tables
+
+
+def own_quantiles(values: np.ndarray) -> np.ndarray:
+    """The values' own quantiles at `SCORES`, each averaged with its neighbours."""
+    scores, nodes = _expected_scores(len(values)), np.linspace(-2, 2, 9)
+    near = np.clip(SCORES, scores[0], scores[-1])[:, None] + 0.7 * len(values) ** -0.3 * nodes
+    return np.interp(near, scores, np.sort(values)) @ softmax(-(nodes**2) / 2)
 
 
 def quantile(table: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -35,10 +41,9 @@ def quantile(table: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return np.interp(scores, SCORES, table)
 
 
-def _smoothed(scores: np.ndarray, values: np.ndarray) -> np.ndarray:
-    nodes = np.linspace(-2, 2, 9)
-    near = np.clip(SCORES, scores[0], scores[-1])[:, None] + 0.5 * len(values) ** -0.3 * nodes
-    return np.interp(near, scores, values) @ softmax(-(nodes**2) / 2)
+def _expected_scores(n: int) -> np.ndarray:
+    """Blom's means of `n` sorted normal numbers."""
+    return ndtri((np.arange(n) + 0.625) / (n + 0.25))
 
 
 def _spacing_score(values: np.ndarray, table: np.ndarray) -> float:

@@ -9,13 +9,14 @@ from scipy.ndimage import uniform_filter1d
 WIDTHS_TAPS = 0.7 * 2.0 ** np.arange(7)
 """The deviations of the Gaussian filters that part one band of detail from the next."""
 
-_REACH = 4
-_CAUTION_ON_MEAN, _CAUTION_ON_EFFECT = 1.5, 3.0
+_REACH = 1.6
+_CAUTION_ON_MEAN, _CAUTION_ON_EFFECT = 1.8, 3.0
 
 
 def bands(rows: np.ndarray) -> np.ndarray:
     """`rows[..., taps]` as a sum of `[..., bands, taps]`, from the finest detail to the trend."""
-    return idct(dct(rows)[..., None, :] * _responses(rows.shape[-1]))
+    passed = _gaussians(rows.shape[-1], (0, *WIDTHS_TAPS))
+    return idct(dct(rows)[..., None, :] * -np.diff(passed, axis=0, append=0))
 
 
 def band_statistics(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -25,9 +26,9 @@ def band_statistics(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def local_mean(values: np.ndarray, reach: float = _REACH) -> np.ndarray:
-    """Average each band of `values[bands, taps]` over `reach` times its own width."""
-    sizes = 2 * np.round(reach * (1 + np.r_[WIDTHS_TAPS, WIDTHS_TAPS[-1]]) / 2).astype(int) + 1
-    return np.stack([blur(band, size) for band, size in zip(values, sizes, strict=True)])
+    """Average each band of positive `values[..., bands, taps]` over `reach` of its own widths."""
+    widths = tuple(reach * (1.25 + np.r_[WIDTHS_TAPS, WIDTHS_TAPS[-1]]))
+    return np.maximum(idct(dct(values) * _gaussians(values.shape[-1], widths)), 1e-12)
 
 
 def blur(values: np.ndarray, taps: int) -> np.ndarray:
@@ -49,11 +50,11 @@ def shrunk_effect(rows: np.ndarray) -> np.ndarray:
 
 def _gains(mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
     """Wiener's gain on each band and tap: the share of the mean's power that is not chance."""
-    return np.clip(1 - local_mean(variance) / np.maximum(local_mean(mean**2), 1e-12), 0, 1)
+    chance, power = local_mean(np.stack([variance, mean**2]))
+    return np.maximum(1 - chance / power, 0)
 
 
-@functools.lru_cache(maxsize=8)
-def _responses(taps: int) -> np.ndarray:
-    frequency = np.pi * np.arange(taps) / taps
-    passed = np.exp(-0.5 * np.outer(np.r_[0, WIDTHS_TAPS], frequency) ** 2)
-    return -np.diff(passed, axis=0, append=0)
+@functools.lru_cache(maxsize=16)
+def _gaussians(taps: int, widths: tuple[float, ...]) -> np.ndarray:
+    """The filters' responses to the cosine transform."""
+    return np.exp(-0.5 * np.outer(widths, np.pi * np.arange(taps) / taps) ** 2)

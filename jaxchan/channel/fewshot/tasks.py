@@ -60,8 +60,9 @@ def summarise(rows_db: np.ndarray, position: np.ndarray, onset: int, parts: Part
     highest_db = maximum_filter1d(fine_db.max(0), 5)
     delay = np.arange(taps) - onset
 
-    chance = [local_mean(variance, reach)[:-1] + 1e-4 for reach in (1.5, 5)]
-    power = [local_mean(mean**2, reach)[:-1] for reach in (1.5, 5)]
+    squares = np.stack([variance, mean**2])
+    chance, power = np.stack([local_mean(squares, reach)[:, :-1] for reach in (0.6, 2)], 1)
+    chance += 1e-4
     local = [
         *np.log(0.3 + np.concatenate(power) / np.concatenate(chance)).clip(max=4) / 1.5,
         *np.log(0.03 + n * chance[1]) / 2,

@@ -21,6 +21,7 @@ from jaxchan.training.monitor import SILENT, Monitor
 
 _FIRST_PIECE_LOBES, _GROWTH = 4, 1.5  # Pieces lengthen with their delay from the first arrival.
 _CUTS = 16  # Different ways to cut a row.
+_DONOR_REACH = 0.1  # As a share of the measured profiles.
 _MOVE = 0.05  # The deviation of a piece's move: one lobe, and this share of that delay.
 
 
@@ -62,15 +63,33 @@ def sample(key: jax.Array, model: Model, n: int, conditions: Conditions | None =
 
 def _draw_rows(rng: np.random.Generator, own: dict[str, Any], places: Places) -> np.ndarray:
     fine, n, taps = own["fine"], len(places.label), len(own["mean_db"])
+    envelopes, measured = Envelopes(**own["envelopes"]), Places(**own["places"])
+    neighbours = draw_neighbours(rng, measured, envelopes.weights, places)
+    envelopes_db = draw_envelopes(rng, envelopes, neighbours)
     piece, move_taps = _cut(rng, np.arange(taps) - own["onset"], float(own["lobe_taps"]), n)
-    envelopes = Envelopes(**own["envelopes"])
-    measured = Places(**own["places"])
-    donors = draw_neighbours(rng, measured, envelopes.weights, places, len(move_taps))
+    donors = _donors(rng, measured, envelopes, neighbours, len(move_taps))
     moves = np.round(rng.normal(size=donors.shape) * move_taps).astype(int).clip(-taps, taps)
     mirrored = np.pad(fine, ((0, 0), (taps, taps)), "symmetric").ravel()
     taken = np.take_along_axis((3 * donors + 1) * taps + moves, piece, 1) + np.arange(taps)
-    envelopes_db = draw_envelopes(rng, envelopes, donors[:, piece[0, own["onset"]]])
     return own["mean_db"] + envelopes_db + own["scale"] * mirrored[taken]
+
+
+def _donors(
+    rng: np.random.Generator,
+    measured: Places,
+    envelopes: Envelopes,
+    neighbours: np.ndarray,
+    pieces: int,
+) -> np.ndarray:
+    """`[n, pieces]` profiles of each neighbour's label, near it by range and then by level."""
+    order = np.lexsort(
+        (envelopes.knots_db @ envelopes.basis.sum(1), measured.range, measured.label)
+    )
+    steps = rng.normal(0, _DONOR_REACH * len(order), (len(neighbours), pieces)).round().astype(int)
+    ranks = np.argsort(order)[neighbours, None] + steps
+    donors = np.r_[order, order[::-1]][ranks % (2 * len(order))]
+    alike = measured.label[donors] == measured.label[neighbours, None]
+    return np.where(alike, donors, neighbours[:, None])
 
 
 def _cut(

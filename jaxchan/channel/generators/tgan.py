@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from jaxchan.channel.fewshot import adversarial
-from jaxchan.channel.fewshot.adversarial import Networks
+from jaxchan.channel.fewshot.adversarial import NOISE_POOL, Networks, Plan
 from jaxchan.channel.fewshot.alignment import Aligned, Places, align
 from jaxchan.channel.fewshot.assembly import TRIAL_DRAWS, assemble, draw
 from jaxchan.channel.fewshot.envelopes import Envelopes, draw_envelopes, draw_neighbours, take_apart
@@ -35,15 +35,17 @@ _CHOICE_DRAWS = 256
 class TganSettings(Settings):
     """How long and how fast the networks are trained."""
 
-    environments: int = Field(500, ge=1, le=10_000)
+    environments: int = Field(600, ge=1, le=10_000)
     """Simulated, for pre-training."""
-    pretrain_steps: PositiveInt = 1500
+    pretrain_steps: PositiveInt = 2500
     pretrain_rate: PositiveFloat = 6e-3
     finetune_steps: int = Field(150, ge=_STAGES)
     """The most. Cross-validation may stop after a third or two thirds of them."""
     finetune_rate: PositiveFloat = 2e-3
     pull: float = Field(10.0, ge=0, le=100)
     """Towards the source's weights, as a weight decay."""
+    critic_weight: float = Field(0.5, ge=0)
+    """Of the Wasserstein loss, beside the energy score and the error of the mean."""
 
 
 def pretrain(
@@ -53,7 +55,10 @@ def pretrain(
     rng, steps = host_rng(key, 2), settings.pretrain_steps
     tasks = simulated_tasks(rng, settings.environments)
     networks = adversarial.initial_networks(key)
-    plan = adversarial.schedule(rng, settings.pretrain_rate, steps, 0, networks.generator)
+    noise = rng.standard_normal(NOISE_POOL, np.float32)
+    plan = Plan(
+        settings.pretrain_rate, steps, settings.critic_weight, 0.0, networks.generator, noise
+    )
     state = adversarial.start(networks)
     _, state, curves = train(
         adversarial.step, key, state, steps=steps, own=tasks, shared=plan, monitor=monitor
@@ -132,8 +137,14 @@ def _finetune(
 ) -> tuple[list[list[Networks]], dict[str, np.ndarray]]:
     """The networks `[member][stage]`, and the curves `[members, steps]`."""
     rng, steps = host_rng(key, 3), settings.finetune_steps // _STAGES
-    rate, pull = settings.finetune_rate, settings.pull
-    plan = adversarial.schedule(rng, rate, settings.finetune_steps, pull, source.generator)
+    plan = Plan(
+        settings.finetune_rate,
+        settings.finetune_steps,
+        settings.critic_weight,
+        settings.pull,
+        source.generator,
+        rng.standard_normal(NOISE_POOL, np.float32),
+    )
     tasks = _stacked([measured_tasks(rng, member) for member in members])
     state, stages, curves = _stacked([adversarial.start(source)] * len(members)), [], []
     for stage, keys in enumerate(jax.random.split(key, (_STAGES, len(members))), 1):
@@ -155,7 +166,7 @@ def _model(key: jax.Array, aligned: Aligned, networks: Networks, trials: int) ->
     tiled = describe(networks.generator, summarise(rows_db, position, onset, parts))
     physics = Physics(*map(np.ravel, jax.device_get(tiled)))
     noise = rng.standard_normal((3, 16, trials // 16, len(physics.mean_db)), np.float32)
-    mean_db = physics.mean_db - shrunk_mean(sound(physics, np.float32(0), noise).mean(1))
+    mean_db = physics.mean_db - shrunk_mean(sound(physics, noise).mean(1))
     own = {
         "mean_db": parts.mean_db + mean_db[: len(parts.mean_db)],
         "physics": physics._asdict(),
@@ -168,12 +179,10 @@ def _model(key: jax.Array, aligned: Aligned, networks: Networks, trials: int) ->
 
 def _draw_rows(rng: np.random.Generator, own: dict[str, Any], places: Places) -> np.ndarray:
     physics, envelopes = Physics(**own["physics"]), Envelopes(**own["envelopes"])
-    taps, padded = len(own["mean_db"]), len(physics.mean_db)
-    neighbours = draw_neighbours(rng, Places(**own["places"]), envelopes.weights, places, 1)
-    envelopes_db = np.zeros((len(neighbours), padded), np.float32)
-    envelopes_db[:, :taps] = draw_envelopes(rng, envelopes, neighbours[:, 0])
-    noise = rng.standard_normal((3, *envelopes_db.shape), np.float32)
-    return own["mean_db"] + sound(physics, envelopes_db, noise)[:, :taps]
+    neighbours = draw_neighbours(rng, Places(**own["places"]), envelopes.weights, places)
+    envelopes_db = draw_envelopes(rng, envelopes, neighbours)
+    noise = rng.standard_normal((3, len(neighbours), len(physics.mean_db)), np.float32)
+    return own["mean_db"] + envelopes_db + sound(physics, noise)[:, : len(own["mean_db"])]
 
 
 def _stacked(trees: Sequence[Any]) -> Any:
