@@ -74,7 +74,7 @@ def find_candidates(contents: Contents, reading: Reading) -> list[Candidate]:
 
 def _by_parameter(contents: Contents) -> dict[str, np.ndarray]:
     """The numbers, with any `s[frequency, port, port]` parted into S11, S12 and so on."""
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for name, array in contents.numbers.items():
         if contents.leaf(name).lower() == "s" and array.shape[1:] == array.shape[-1:] * 2:
             ports = np.ndindex(array.shape[1:])

@@ -108,6 +108,7 @@ def _lower_keys(value: Any, path: Path) -> Any:
 
 def _overlay(group: Any, overrides: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """The values that were set in a group of settings, with `overrides` on top."""
+    types: dict[str, Any]
     if isinstance(group, Settings):
         types = {name: field.annotation for name, field in type(group).model_fields.items()}
         values = {name: getattr(group, name) for name in group.model_fields_set}

@@ -164,7 +164,7 @@ def _write_csv(path: Path, blocks: Iterable[Block], constants: Mapping[str, Any]
         for index, block in enumerate(blocks):
             rows = len(next(iter(block.values())))
             arrays = {name: np.full(rows, value) for name, value in constants.items()} | {**block}
-            columns = {}
+            columns: dict[str, Any] = {}
             for name, values in arrays.items():
                 columns |= _columns(name, np.asarray(values))
             if index == 0:

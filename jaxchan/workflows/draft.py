@@ -69,7 +69,7 @@ def draft_link(
     files = [file for file in files if not _is_waveform(file)]
     sent = [file for file in files if _is_sent(file)]
     received = [file for file in files if file not in sent]
-    entries = []
+    entries: list[dict[str, Any]] = []
     for file, drive in zip(received, _drives(received), strict=True):
         try:
             contents = load(file, dtype)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from jaxchan.files.contents import Facts
-from jaxchan.files.formats.cells import Dialect, find_dialect, is_one_decimal_column
+from jaxchan.files.formats.cells import Dialect, decode, find_dialect, is_one_decimal_column
 from jaxchan.files.names import DELAY_WORDS, FREQUENCY_WORDS, TIME_WORDS, words
 from jaxchan.files.reading import HERTZ, SECONDS
 
@@ -35,6 +35,11 @@ class Layout(NamedTuple):
     names: tuple[str, ...] = ()
     """Of all columns up to the last that has a name or a number."""
     facts: Facts = {}  # noqa: RUF012
+
+    def row(self, line: bytes) -> Row:
+        """The cells of a line. A remark has none."""
+        text = decode(line)
+        return [] if is_remark(text) else self.dialect.cells(text)
 
     def cells_of(self, row: Row) -> Row:
         return [row[column] if column < len(row) else "" for column in self.columns]

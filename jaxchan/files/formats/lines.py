@@ -10,7 +10,7 @@ from jaxchan.files.limits import MAX_LINE_BYTES, check_limit
 LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 
-def pieces(path: Path, offset: int, size: int) -> Iterator[tuple[int, bytes]]:
+def pieces(path: Path, offset: int, size: int = 2 << 20) -> Iterator[tuple[int, bytes]]:
     """The offset and the bytes of each piece from `offset` on: `size` and the rest of a line."""
     with path.open("rb") as file:
         while True:
@@ -37,7 +37,7 @@ def bytes_at(path: Path, offset: int, size: int) -> bytes:
 def line_number(path: Path, offset: int) -> int:
     """The line, counted from 1, that holds the byte at `offset`."""
     lines = 0
-    for start, data in pieces(path, 0, 4 << 20):
+    for start, data in pieces(path, 0):
         if start + len(data) > offset:
             return lines + len(data[: offset - start + 1].splitlines())
         lines += data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")

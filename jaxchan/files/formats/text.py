@@ -1,17 +1,10 @@
-"""Tables of numbers in text, with any separator and whatever stands above, beside or below them.
-
-Arrow parses the body in pieces. A piece that it refuses is halved until the line at fault is found.
-"""
+"""Tables of numbers in text, with any separator and whatever stands around them."""
 
 import cmath
 import functools
-import io
 import itertools
-import os
 import re
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -20,29 +13,21 @@ from jaxchan.errors import InputError
 from jaxchan.files import limits
 from jaxchan.files.contents import Contents
 from jaxchan.files.formats.cells import TAIL_BYTES, decode, ends_inside_number
-from jaxchan.files.formats.layout import Layout, find_layout, is_remark
+from jaxchan.files.formats.layout import Layout, find_layout
 from jaxchan.files.formats.lines import LINE, bytes_at, line_fault, line_number, pieces
+from jaxchan.files.formats.rows import parse_rows
 from jaxchan.files.limits import check_limit
 from jaxchan.files.names import without_unit
-
-Columns = list[np.ndarray]
 
 TEXT_COLUMNS = {"label", "link", "position", "positionid", "profile", "window"}
 """The columns of text that mean something. Others are passed over."""
 
-_PIECE_BYTES, _BY_HAND_BYTES, _HEAD_BYTES, _FOOTER_BYTES = 4 << 20, 4 << 10, 1 << 20, 1 << 20
+_HEAD_BYTES = _FOOTER_BYTES = 1 << 20
 _HEAD_LINES = (128, 16_384)
 _LENGTH_KEYS = {"recordlength", "numberofdatapoints", "numberofpoints", "numpoints", "points"}
 _TOTALS = ("total", "sum", "mean", "average")
 _BLOCK = re.compile(rb"^BEGIN\b", re.IGNORECASE | re.MULTILINE)
 _END = re.compile(r"\W*END\b", re.IGNORECASE)
-
-
-class _Stray(Exception):
-    """A line that is no row of the table, with the rows of its piece that came before it."""
-
-    def __init__(self, offset: int, before: list[Columns]) -> None:
-        self.offset, self.before = offset, before
 
 
 def read(path: Path) -> Contents:
@@ -65,18 +50,17 @@ def _read_table(path: Path, offset: int) -> tuple[Contents, int]:
     """The table that starts at or after `offset`, and the offset at which it ends."""
     layout, header = _read_head(path, offset)
     start = offset + sum(map(len, header))
-    parts, end = _read_body(path, layout, start)
-    if not sum(len(piece[0]) for piece in parts):
+    table, end = _read_body(path, layout, start)
+    if not table.size:
         raise _fault(path, start, "the table has no rows")
     arrays = {
-        layout.names[column]: np.concatenate([piece[index] for piece in parts])
-        for index, column in enumerate(layout.columns)
-    }
-    arrays |= {
-        name: x.real for name, x in arrays.items() if np.iscomplexobj(x) and not x.imag.any()
+        layout.names[column]: values.real
+        if np.isrealobj(values) or not values.imag.any()
+        else values
+        for column, values in zip(layout.columns, table, strict=True)
     }
     rows = functools.partial(_rows, path, layout, start)
-    count = len(arrays[layout.names[layout.columns[0]]])
+    count = table.shape[1]
     for column, name in enumerate(layout.names):
         if name not in arrays and without_unit(name) in TEXT_COLUMNS:
             cells = ("".join(row[column : column + 1]) for _, row in rows())
@@ -111,103 +95,35 @@ def _read_head(path: Path, offset: int) -> tuple[Layout, list[bytes]]:
     return layout, raw[: layout.start]
 
 
-def _read_body(path: Path, layout: Layout, start: int) -> tuple[list[Columns], int]:
-    """The rows in pieces, and the offset of the first line after them."""
-    parts: list[Columns] = []
-    values = 0
-    try:
-        for parsed in _parse_ahead(path, layout, start):
-            parts += parsed
-            values += sum(len(piece[0]) for piece in parsed) * len(layout.columns)
-            check_limit(path, values, limits.MAX_VALUES, "numbers or more")
-    except _Stray as stray:
-        _check_footer(path, layout, stray.offset)
-        return parts + stray.before, stray.offset
-    return parts, path.stat().st_size
-
-
-def _parse_ahead(path: Path, layout: Layout, start: int) -> Iterator[list[Columns]]:
-    """Parse pieces on every core, but no further ahead than that."""
-    workers = min(os.cpu_count() or 1, 8)
-    with ThreadPoolExecutor(workers) as pool:
-        pending: deque[Future[list[Columns]]] = deque()
-        for offset, data in pieces(path, start, _PIECE_BYTES):
-            pending.append(pool.submit(_parse, layout, offset, data))
-            if len(pending) > workers:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)
-
-
-def _parse(layout: Layout, offset: int, data: bytes) -> list[Columns]:
-    middle = LINE.search(data, len(data) // 2)
-    if len(data) < _BY_HAND_BYTES or not middle or middle.end() == len(data):
-        return _parse_by_hand(layout, offset, data)
-    try:
-        columns = _parse_by_library(layout, data)
-        if all(np.isfinite(column).all() for column in columns):
-            return [columns]
-    except (ValueError, KeyError):
-        pass
-    first = _parse(layout, offset, data[: middle.end()])
-    try:
-        return first + _parse(layout, offset + middle.end(), data[middle.end() :])
-    except _Stray as stray:
-        raise _Stray(stray.offset, first + stray.before) from None
-
-
-def _parse_by_library(layout: Layout, data: bytes) -> Columns:
-    separator, decimal = layout.dialect
-    if separator == " ":
-        lines = io.StringIO(decode(data).replace(decimal, "."), newline=None)
-        return list(np.loadtxt(lines, comments=None, usecols=layout.columns, ndmin=2).T)
-    import pyarrow as pa
-    from pyarrow import csv
-
-    types = {f"f{column}": pa.float64() for column in layout.columns}
-    table = csv.read_csv(
-        pa.BufferReader(data),
-        csv.ReadOptions(use_threads=False, block_size=len(data), autogenerate_column_names=True),
-        csv.ParseOptions(delimiter=separator),
-        csv.ConvertOptions(
-            column_types=types, include_columns=list(types), null_values=[], decimal_point=decimal
-        ),
-    )
-    if _has_more_numbers(layout, layout.dialect.cells(_first_line(data))):
-        raise ValueError
-    return [np.from_dlpack(column.chunk(0)) for column in table.combine_chunks().columns]
-
-
-def _parse_by_hand(layout: Layout, offset: int, data: bytes) -> list[Columns]:
-    rows: list[list[float | complex | None]] = []
-
-    def parsed() -> list[Columns]:
-        return [list(np.array(rows).T)] if rows else []
-
-    for line in data.splitlines(keepends=True):
-        row = _cells(layout, line)
-        if any(row):
-            values = layout.values(row)
-            is_sound = None not in values and all(map(cmath.isfinite, values))  # type: ignore[arg-type]
-            if not is_sound or _has_more_numbers(layout, row):
-                raise _Stray(offset, parsed())
-            rows.append(values)
-        offset += len(line)
-    return parsed()
-
-
-def _has_more_numbers(layout: Layout, row: list[str]) -> bool:
-    """Whether a row runs on, as when two were joined or a comma parted a number."""
-    beyond = row[len(layout.names) :]
-    return any(layout.dialect.number(cell) is not None for cell in beyond)
+def _read_body(path: Path, layout: Layout, start: int) -> tuple[np.ndarray, int]:
+    """The numbers as `[columns, rows]`, and the offset of the first line after them."""
+    table, rows, end = np.empty((len(layout.columns), 0)), 0, start
+    size = path.stat().st_size
+    for columns, end, is_stray in parse_rows(path, layout, start):
+        filled = rows + len(columns[0])
+        check_limit(path, filled * len(table), limits.MAX_VALUES, "numbers or more")
+        dtype = np.result_type(table, columns[0])
+        if filled > table.shape[1] or dtype != table.dtype:
+            expected = 1.1 * filled * (size - start) / max(end - start, 1)  # Unused room is free.
+            room = max(filled, int(min(expected, limits.MAX_VALUES / len(table))))
+            table, earlier = np.empty((len(table), room), dtype), table
+            table[:, :rows] = earlier[:, :rows]
+        for into, column in zip(table, columns, strict=True):
+            into[rows:filled] = column
+        rows = filled
+        if is_stray:
+            _check_footer(path, layout, end)
+            break
+    return table[:, :rows], end
 
 
 def _check_footer(path: Path, layout: Layout, offset: int) -> None:
     """Refuse the line at `offset` unless the table is over there."""
     first, *rest = bytes_at(path, offset, _FOOTER_BYTES).splitlines()
-    row = _cells(layout, first)
+    row = layout.row(first)
     rest = [] if _END.match(decode(first)) else rest
     is_over = not layout.is_meant_as_data(row) or layout.is_off_screen(row)
-    if is_over and not any(layout.fits(_cells(layout, x)) for x in rest):
+    if is_over and not any(layout.fits(layout.row(x)) for x in rest):
         return
     for column, value in zip(layout.columns, layout.values(row), strict=True):
         name = layout.names[column]
@@ -233,19 +149,10 @@ def _check_whole(contents: Contents, rows: int, opened: bool, end: int) -> None:
 
 def _rows(path: Path, layout: Layout, start: int) -> Iterator[tuple[int, list[str]]]:
     """The offset and the cells of each row."""
-    for offset, data in pieces(path, start, _PIECE_BYTES):
+    for offset, data in pieces(path, start):
         for line in LINE.finditer(data):
-            if any(row := _cells(layout, line[0])):
+            if any(row := layout.row(line[0])):
                 yield offset + line.start(), row
-
-
-def _cells(layout: Layout, line: bytes) -> list[str]:
-    text = decode(line)
-    return [] if is_remark(text) else layout.dialect.cells(text)
-
-
-def _first_line(data: bytes) -> str:
-    return decode(re.split(rb"[\r\n]", data.lstrip(b"\r\n")[:65_536], maxsplit=1)[0])
 
 
 def _fault(path: Path, offset: int, cause: str) -> InputError:

@@ -25,7 +25,7 @@ def read(path: Path) -> Contents:
     except wfm.Parse_WFM_Error:
         raise InputError(f"{path} is in no oscilloscope format that is known. {ADVICE}") from None
     waveform = wfm.Wfm.from_file(str(path), "auto")
-    values = {}
+    values: dict[str, object] = {}
     for channel in waveform.channels:
         if channel.volts is not None:
             name = channel.name.replace(" ", "")

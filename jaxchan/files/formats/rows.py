@@ -1,0 +1,113 @@
+"""The body of a table to numbers.
+
+A library parses it in pieces. A piece that it refuses is halved, until the lines around the fault
+are few enough to be looked at one by one.
+"""
+
+import cmath
+import io
+import os
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxchan.files.formats.cells import decode
+from jaxchan.files.formats.layout import Layout
+from jaxchan.files.formats.lines import LINE, pieces
+
+_BY_LINE_BYTES = 4096
+_MOST_THREADS = 8
+
+
+class Rows(NamedTuple):
+    """Some rows, and the offset in the file at which they end."""
+
+    columns: Sequence[np.ndarray]
+    end: int
+    is_stray: bool = False
+    """Whether the line at `end` is no row of the table."""
+
+
+def parse_rows(path: Path, layout: Layout, start: int) -> Iterator[Rows]:
+    """The rows from `start` on, parsed on every core but no further ahead than that."""
+    threads = min(os.cpu_count() or 1, _MOST_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        pending: deque[Future[list[Rows]]] = deque()
+        for offset, data in pieces(path, start):
+            pending.append(pool.submit(_parse, layout, offset, data))
+            if len(pending) > 2 * threads:
+                yield from pending.popleft().result()
+        for future in pending:
+            yield from future.result()
+
+
+def _parse(layout: Layout, offset: int, data: bytes) -> list[Rows]:
+    middle = LINE.search(data, len(data) // 2)
+    if len(data) < _BY_LINE_BYTES or not middle or middle.end() == len(data):
+        return [_by_line(layout, offset, data)]
+    if (columns := _by_library(layout, data)) is not None:
+        return [Rows(columns, offset + len(data))]
+    first = _parse(layout, offset, data[: middle.end()])
+    return (
+        first if first[-1].is_stray else first + _parse(layout, first[-1].end, data[middle.end() :])
+    )
+
+
+def _by_library(layout: Layout, data: bytes) -> Sequence[np.ndarray] | None:
+    """The columns, if every line is a sound row."""
+    try:
+        columns = (_by_numpy if layout.dialect.separator == " " else _by_arrow)(layout, data)
+    except (ValueError, KeyError):
+        return None
+    first = next((line[0] for line in LINE.finditer(data) if line[0].strip()), b"")
+    is_sound = all(np.isfinite(column).all() for column in columns)
+    return columns if is_sound and not _runs_on(layout, layout.row(first)) else None
+
+
+def _by_numpy(layout: Layout, data: bytes) -> Sequence[np.ndarray]:
+    lines = io.StringIO(decode(data).replace(layout.dialect.decimal, "."), newline=None)
+    is_all_numbers = len(layout.columns) == len(layout.names)  # Then NumPy checks the width too.
+    wanted = None if is_all_numbers else layout.columns
+    table = np.loadtxt(lines, comments=None, usecols=wanted, ndmin=2)
+    if table.shape[1] != len(layout.columns):
+        raise ValueError("The rows have another width.")
+    return list(table.T)
+
+
+def _by_arrow(layout: Layout, data: bytes) -> Sequence[np.ndarray]:
+    import pyarrow as pa
+    from pyarrow import csv
+
+    separator, decimal = layout.dialect
+    types = {f"f{column}": pa.float64() for column in layout.columns}
+    table = csv.read_csv(
+        pa.BufferReader(data),
+        csv.ReadOptions(use_threads=False, block_size=len(data), autogenerate_column_names=True),
+        csv.ParseOptions(delimiter=separator),
+        csv.ConvertOptions(
+            column_types=types, include_columns=list(types), null_values=[], decimal_point=decimal
+        ),
+    )
+    return [np.from_dlpack(column.chunk(0)) for column in table.combine_chunks().columns]
+
+
+def _by_line(layout: Layout, offset: int, data: bytes) -> Rows:
+    rows, is_stray = [], False
+    for line in data.splitlines(keepends=True):
+        if any(row := layout.row(line)):
+            values = layout.values(row)
+            is_sound = all(value is not None and cmath.isfinite(value) for value in values)
+            if is_stray := not is_sound or _runs_on(layout, row):
+                break
+            rows.append(values)
+        offset += len(line)
+    return Rows(list(np.reshape(np.array(rows), (-1, len(layout.columns))).T), offset, is_stray)
+
+
+def _runs_on(layout: Layout, row: list[str]) -> bool:
+    """Whether a row has numbers beyond the table, as when two were joined."""
+    return any(layout.dialect.number(cell) is not None for cell in row[len(layout.names) :])
