@@ -32,9 +32,9 @@ def grouped_ridge(
         for row, caution in enumerate(_CAUTIONS):
             weights = _nested_solutions(total - fold, caution * penalties, sizes)
             errors[row] += _squared_errors(fold, weights)
-    caution, size = np.unravel_index(errors.argmin(), errors.shape)
+    caution = int(errors.min(axis=1).argmin())
     # The smallest size that is as good to 0.01 dB.
-    size = np.argmax(errors[caution] <= errors[caution, size] + 0.002 * abs(errors.min()))
+    size = int(np.argmax(errors[caution] <= errors.min() + 0.002 * abs(errors.min())))
     return _nested_solutions(total, _CAUTIONS[caution] * penalties, [sizes[size]])[:, 0]
 
 

@@ -10,6 +10,7 @@ from jaxchan.errors import InputError, JaxchanError
 from jaxchan.link.config import LinkConfig
 from jaxchan.link.decoder import Decoder
 from jaxchan.link.equalizers.auto import CANDIDATES, carried
+from jaxchan.link.equalizers.interface import fit_each
 from jaxchan.link.equalizers.registry import equalizer
 from jaxchan.link.receiver import Lock, Reception, receive
 from jaxchan.link.records import Capture, Signal
@@ -85,21 +86,16 @@ def fit_received(
     source: Decoder | None = None,
     monitor: Monitor = SILENT,
 ) -> list[Outcome | JaxchanError]:
-    """Fit the frames side by side. If that fails, fit them one by one to save the others."""
-    start = _source_model(source, signal, config)
+    """Fit, equalize and score each frame, or give its error in its place."""
+    method, start = equalizer(config.equalizer), _source_model(source, signal, config)
     frames = [each.reception.frame for each in received]
-    try:
-        method = equalizer(config.equalizer)
-        fits = method.fit(key, frames, signal, config.settings, start, monitor) if frames else []
-        pairs = zip(received, fits, strict=True)
-        return [_outcome(each, fitted, signal, config, source) for each, fitted in pairs]
-    except JaxchanError as error:
-        if len(received) == 1:
-            return [type(error)(f"{received[0].capture.label}: {error}")]
-        return [
-            fit_received(key, [each], signal, config, source, monitor.within(f"alone-{n}"))[0]
-            for n, each in enumerate(received)
-        ]
+    fits = fit_each(method, key, frames, signal, config.settings, start, monitor)
+    return [
+        _outcome(each, fitted, signal, config, source)
+        if isinstance(fitted, Fitted)
+        else type(fitted)(f"{each.capture.label}: {fitted}")
+        for each, fitted in zip(received, fits, strict=True)
+    ]
 
 
 def _outcome(

@@ -35,20 +35,22 @@ def pilot_count(capture: Capture, signal: Signal, asked: int | None) -> int:
             f"{capture.label}: {asked:,} pilots were asked for, but {known:,} symbols are known."
         )
     count = asked or (known if known < (signal.symbols or 0) else known // 5)
-    if asked is None and count < known:
-        # A fifth of a looped pattern may be all of it, which would leave nothing to score.
-        runs = run_hashes(capture.tx[: count + _RUN])
-        again = np.flatnonzero(runs[_RUN:] == runs[0]) + _RUN if len(runs) else []
-        if len(again) and np.array_equal(
-            capture.tx[again[0] : known], capture.tx[: known - again[0]]
-        ):
-            count = max(int(again[0]) // 5, FEWEST_PILOTS)
+    if asked is None and count < known and (period := _loop(capture.tx[:known], count)):
+        count = max(period // 5, FEWEST_PILOTS)  # or the pilots would leave nothing to score
     if count < FEWEST_PILOTS:
         raise InputError(
             f"{capture.label}: {count} pilots are too few to find a frame. Give at least "
             f"{FEWEST_PILOTS}, with --pilots or a longer tx."
         )
     return count
+
+
+def _loop(tx: np.ndarray, longest: int) -> int | None:
+    """The period of a pattern that is looped, if it is at most `longest`."""
+    runs = run_hashes(tx[: longest + _RUN])
+    again = np.flatnonzero(runs[_RUN:] == runs[:1]) + _RUN
+    period = int(again[0]) if len(again) else None
+    return period if period and np.array_equal(tx[period:], tx[:-period]) else None
 
 
 def find_scale(pilots: np.ndarray, signal: Signal, label: str) -> Scale:

@@ -33,6 +33,8 @@ class Probe:
         cls, samples: np.ndarray, sps: int, pilots: np.ndarray, points: np.ndarray | None
     ) -> "Probe":
         """Fit the first pilots of a frame's `samples`."""
+        if np.iscomplexobj(samples):  # real symbols too, or their phase would not show
+            pilots, points = pilots + 0j, None if points is None else points + 0j
         known = pilots[:_TRAINING]
         taps = min(max(16 * sps, 20), 80, len(known) // 4) | 1
         rows = windows(samples[: (len(known) + 2 * GUARD) * sps], taps, sps)[GUARD:-GUARD]

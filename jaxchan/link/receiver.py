@@ -81,7 +81,7 @@ def receive(
     track, frame = synchronise(tracker, Track(start, step), settings, like)
     recorded = np.searchsorted(track.times(np.arange(len(sent))), len(recording))
     lock = judge_lock(recording, track, frame, step)
-    return Reception(frame, lock, sent[:recorded], scale, _response(frame))
+    return Reception(frame, lock, sent[:recorded], scale, pulse_response(frame))
 
 
 def nominal_step(signal: Signal, sample_rate_hz: float | None) -> float:
@@ -97,7 +97,8 @@ def recording_of(rx: np.ndarray, signal: Signal, label: str) -> Recording:
         raise InputError(
             f'{label} is complex, but CAP is real. For I and Q use modulation = "baseband".'
         )
-    if signal.modulation == "baseband" and np.iscomplexobj(signal.alphabet) and np.isrealobj(rx):
+    two_axes = signal.alphabet is not None and np.iscomplexobj(signal.alphabet)
+    if signal.modulation == "baseband" and two_axes and np.isrealobj(rx):
         raise InputError(
             f"{label} is real, but baseband {signal.constellation} needs I and Q. Give both, or "
             'use modulation = "cap".'
@@ -154,7 +155,7 @@ def judge_lock(recording: Recording, track: Track, frame: Frame, step: float) ->
     return Lock(quality, float(times[0]), round(1e6 * clock, 4) + 0.0, clipped)
 
 
-def _response(frame: Frame) -> np.ndarray:
+def pulse_response(frame: Frame) -> np.ndarray:
     """The centred pulse that, sent for each pilot, best explains the samples."""
     pilots, sps = frame.pilots[:_ALIGNING], frame.sps
     half = _RESPONSE_SYMBOLS // 2

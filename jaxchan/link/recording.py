@@ -32,7 +32,7 @@ class Recording:
         """A copy of the samples that exist from `first` to before `stop`, in double precision."""
         first = max(first, 0)
         piece = self.rx[first : max(stop, 0)].astype(np.result_type(self.rx, float))
-        _forget_pages(self.rx)
+        release(self.rx)
         if not np.isfinite(piece).all():
             place = first + np.flatnonzero(~np.isfinite(piece))[0]
             raise InputError(f"{self.label}: sample {place:,} is not a finite number.")
@@ -65,7 +65,7 @@ class Recording:
         return clipped / len(values)
 
 
-def _forget_pages(array: np.ndarray) -> None:
+def release(array: np.ndarray) -> None:
     """Let go of what was read of a read-only mapped file, which would count as memory in use."""
     owner: object = array
     while isinstance(owner, np.ndarray):

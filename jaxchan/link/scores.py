@@ -55,7 +55,7 @@ def score(
     stride = -(-len(sent) // _GMI_SYMBOLS)
     llrs = bit_llrs(values[::stride], points, max(np.mean(np.abs(values - sent) ** 2), 1e-9))
     rate = gmi(llrs, label_bits(decide(sent[::stride], points), len(points)))
-    return Score(*distances, *_from_counts(bit_errors(values, sent, points)), rate)
+    return _with_bits(Score(*distances), bit_errors(values, sent, points), rate)
 
 
 def pooled(scores: Sequence[Score]) -> Score:
@@ -65,11 +65,13 @@ def pooled(scores: Sequence[Score]) -> Score:
     distances = sum(counts), float(10 * np.log10(power)), float(np.sqrt(power))
     if scores[0].bits is None:
         return Score(*distances)
-    errors, bits = np.sum([(part.errors, part.bits) for part in scores], axis=0).tolist()
+    errors, bits = sum(part.errors or 0 for part in scores), sum(part.bits or 0 for part in scores)
     rate = float(np.average([part.gmi or 0 for part in scores], weights=counts))
-    return Score(*distances, *_from_counts(BitErrors(errors, bits)), rate)
+    return _with_bits(Score(*distances), BitErrors(errors, bits), rate)
 
 
-def _from_counts(counted: BitErrors) -> tuple[int, int, float, float, float, float | None]:
+def _with_bits(plain: Score, counted: BitErrors, rate: float) -> Score:
     q = float(q_db(counted.ber)) if 0 < counted.ber < 0.5 else None
-    return counted.errors, counted.bits, counted.ber, *counted.interval(), q
+    low, high = counted.interval()
+    counts = plain._replace(errors=counted.errors, bits=counted.bits, ber=counted.ber)
+    return counts._replace(ber_low=low, ber_high=high, q_db=q, gmi=rate)

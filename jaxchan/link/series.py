@@ -125,7 +125,11 @@ def band_filter(signal: Signal, pilots: np.ndarray) -> np.ndarray:
     if signal.alphabet is None and signal.sps == 1 and len(pilots) >= 512:
         size = 2 * (_BAND_TAPS - 1)
         power = scipy.signal.welch(
-            pilots, window="blackmanharris", nperseg=size, detrend=False, return_onesided=False
+            pilots - pilots.mean(),
+            window="blackmanharris",
+            nperseg=size,
+            detrend=False,
+            return_onesided=False,
         )[1]
         empty = power < 1e-4 * power.mean()
         if empty.mean() > 0.25:

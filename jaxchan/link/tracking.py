@@ -134,7 +134,7 @@ class Tracker:
     def _fit(self, samples: np.ndarray) -> float:
         """The mean log-likelihood of a symbol, comparable between probes."""
         probe = self._probe(samples)
-        dimensions = 2 if np.iscomplexobj(self.pilots) else 1
+        dimensions = 2 if np.iscomplexobj(probe.pilots) else 1
         return probe.likelihood(probe.values(samples)).mean() - dimensions * np.log(probe.deviation)
 
     def _refine(self, track: Track, samples: np.ndarray, faults: list[str]) -> Track:

@@ -114,7 +114,8 @@ def _locks(outcomes: Sequence[Outcome]) -> Table:
 def _choices(outcomes: Sequence[Outcome]) -> Table:
     first = outcomes[0].decoder.model.facts
     names = [*(trial["method"] for trial in first["trials"]), *first["skipped"]]
-    rows, reasons = [], {}
+    rows = []
+    reasons: dict[str, None] = {}
     for outcome in outcomes:
         facts = outcome.decoder.model.facts
         cells = {

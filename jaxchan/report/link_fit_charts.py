@@ -43,16 +43,18 @@ def curves(outcomes: Sequence[Outcome], baselines: Mapping[str, Sequence[Score |
             own = [row for row in rows if row["method"] == method]
             own.sort(key=lambda row: row["drive"] if by_drive else 0)
             x = [row["drive"] if by_drive else plain(row["capture"]) for row in own]
-            style = series(index) | {"label": method, "zorder": 5 - index}
-            style |= {} if by_drive else {"linestyle": ""}
+            style = series(index)
+            style.update(label=method, zorder=5 - index)
+            if not by_drive:
+                style["linestyle"] = ""
             if waveform:
                 axes.plot(x, [row["nmse_db"] for row in own], **style)
             else:
-                _ber_line(axes, x, own, style)
+                ber_line(axes, x, own, style)
         axes.set(xlabel="drive" if by_drive else "capture", ylabel="NMSE (dB)")
         if not waveform:
             ber_axes(axes)
-        axes.legend()
+        figure.legend(loc="outside upper center", ncols=4)
 
     caption = (
         "Error against the sent waveform."
@@ -62,7 +64,8 @@ def curves(outcomes: Sequence[Outcome], baselines: Mapping[str, Sequence[Score |
     return Chart("nmse" if waveform else "ber", caption, draw, rows)
 
 
-def _ber_line(axes: Axes, x: list[Any], rows: list[dict[str, Any]], style: dict[str, Any]) -> None:
+def ber_line(axes: Axes, x: list[Any], rows: list[dict[str, Any]], style: dict[str, Any]) -> None:
+    """Rows of scores as a line with intervals. Without errors, the upper bound stands in."""
     ber, low, high = (
         np.array([row[key] for row in rows]) for key in ("ber", "ber_low", "ber_high")
     )
@@ -79,8 +82,8 @@ def constellations(outcomes: Sequence[Outcome]) -> Chart:
         for outcome in shown
         for value in outcome.values[-_DOTS:]
     ]
-    columns = min(len(shown), 4)
-    lines = -(-len(shown) // columns)
+    lines = -(-len(shown) // 4)
+    columns = -(-len(shown) // lines)
 
     def draw(figure: Figure) -> None:
         for index, outcome in enumerate(shown):
@@ -88,12 +91,8 @@ def constellations(outcomes: Sequence[Outcome]) -> Chart:
             _panel(axes, outcome.values[-_DOTS:], outcome.decoder.signal.alphabet)
 
     caption = f"The frame's last {_DOTS:,} equalized values, at unit power."
-    size = (
-        (6.8, 1.9 * lines)
-        if columns == 4
-        else (max(2.3 * columns, 3.6), 2.5 if columns > 1 else 3.4)
-    )
-    return Chart("equalized", caption, draw, rows, size)
+    side_in = min(6.8 / columns, 3.6)
+    return Chart("equalized", caption, draw, rows, (side_in * columns, side_in * lines + 0.3))
 
 
 def _panel(axes: Axes, values: np.ndarray, points: np.ndarray | None) -> None:
@@ -103,14 +102,15 @@ def _panel(axes: Axes, values: np.ndarray, points: np.ndarray | None) -> None:
         axes.set(xlabel="level", ylabel="count")
         return
     axes.plot(values.real, values.imag, ".", markersize=1, alpha=0.5, rasterized=True)
-    edge = 1.15 * np.abs([*values.real, *values.imag] if points is None else points).max()
+    extent = values if points is None else points
+    edge = 1.25 * np.abs([extent.real, extent.imag]).max()
     axes.set(xlabel="I", ylabel="Q", aspect="equal", xlim=(-edge, edge), ylim=(-edge, edge))
 
 
 def along_frame(outcomes: Sequence[Outcome]) -> Chart:
     """The error in stretches of the scored symbols. It is level where tracking holds."""
     shown = _spread([outcome for outcome in outcomes if outcome.score])
-    rows = [
+    rows: list[dict[str, Any]] = [
         {
             "capture": outcome.capture.name,
             "symbol": int(places.mean()),

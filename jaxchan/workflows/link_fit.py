@@ -8,7 +8,7 @@ import jax
 
 from jaxchan.errors import InputError, JaxchanError
 from jaxchan.files.atomic import safe_name
-from jaxchan.files.config import merged, read_config
+from jaxchan.files.config import resolve
 from jaxchan.files.export import write_samples
 from jaxchan.files.links import read_link_leniently
 from jaxchan.files.tables import write_table
@@ -52,8 +52,7 @@ def fit_link(
     `method`, `seed` and `pilots` override the config. `source` is a model folder to transfer from.
     A bad capture is listed in `failures`; only if none can be fitted is that an error.
     """
-    flags = {"method": method, "seed": seed, "pilots": pilots}
-    settings = merged(_config(config), flags, "Options")
+    settings = resolve(LinkConfig, config, method=method, seed=seed, pilots=pilots)
     link, unread = (link, {}) if isinstance(link, Link) else read_link_leniently(link)
     failures = {name: str(error) for name, error in unread.items()}
     _check_names([capture.name for capture in link.captures])
@@ -82,12 +81,6 @@ def fit_link(
         job.save_report(report)
         job.result["failures"] = failures
     return LinkFit(outcomes, failures, report)
-
-
-def _config(config: str | Path | Mapping[str, Any] | LinkConfig | None) -> LinkConfig:
-    if isinstance(config, Mapping):
-        return merged(LinkConfig(), config, "config")
-    return config if isinstance(config, LinkConfig) else read_config(config, LinkConfig)
 
 
 def _check_names(names: Sequence[str]) -> None:

@@ -90,6 +90,13 @@ def test_a_turning_phase_under_iq_imbalance(turns):
     )
 
 
+def test_real_symbols_in_a_turning_complex_capture():
+    capture = record(PAM, noise=0)
+    noise = np.random.default_rng(0).normal(0, 0.06, (len(capture.rx), 2)) @ [1, 1j]
+    rx = capture.rx * np.exp(1j * np.sin(6 * ramp(capture))) + noise
+    assert payload_nmse_db(receive(replace(capture, rx=rx), PAM, PILOTS), PAM) < floor_db(PAM) + 1
+
+
 def test_the_clock_is_found_where_clipping_has_closed_the_eye():
     capture = record(CAP, ppm=5)
     reception = receive(replace(capture, rx=capture.rx.clip(-0.3, 1.5)), CAP, PILOTS)

@@ -1,10 +1,14 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from jaxchan.errors import InputError
+from jaxchan.files.config import read_config, read_toml
+from jaxchan.files.links import LinkFile
+from jaxchan.link.config import LinkConfig
 from jaxchan.link.records import Capture, Signal
 
 CAP = {"modulation": "cap", "constellation": "qam64", "samples_per_symbol": 4, "carrier": 0.62}
@@ -38,3 +42,13 @@ def test_readers_can_use_the_records_without_jax():
         f"import sys, jaxchan.link.records as r; r.Signal(**{CAP}); sys.exit('jax' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_the_templates_are_valid_and_show_the_defaults():
+    configs = Path(__file__).parents[2] / "configs"
+    assert (
+        read_config(configs / "link_template.toml", LinkConfig).model_dump()
+        == LinkConfig().model_dump()
+    )
+    link_file = LinkFile.parse(read_toml(configs / "link_file_template.toml"), "template")
+    assert [entry.drive for entry in link_file.capture] == [550, 850]

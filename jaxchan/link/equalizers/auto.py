@@ -1,7 +1,7 @@
 """The default: whichever equalizer does best on pilots that it was not trained on."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import jax
 import numpy as np
@@ -10,9 +10,10 @@ from pydantic import Field
 from jaxchan.dsp.constellations import decide, label_bits
 from jaxchan.dsp.error_rates import nmse_db
 from jaxchan.dsp.soft_bits import minimum_distance
-from jaxchan.errors import JaxchanError
+from jaxchan.errors import InputError, JaxchanError
 from jaxchan.link.equalizers import detector, linear, network, volterra
 from jaxchan.link.equalizers.detector import DetectorSettings
+from jaxchan.link.equalizers.interface import Equalizer, fit_each
 from jaxchan.link.equalizers.linear import LinearSettings
 from jaxchan.link.equalizers.network import NetworkSettings
 from jaxchan.link.equalizers.volterra import VolterraSettings
@@ -22,7 +23,7 @@ from jaxchan.training.model import Fitted, Model
 from jaxchan.training.monitor import SILENT, Monitor
 
 Candidate = Literal["linear", "volterra", "detector", "network"]
-CANDIDATES: dict[Candidate, Any] = {
+CANDIDATES: dict[Candidate, Equalizer] = {
     "linear": linear,
     "volterra": volterra,
     "detector": detector,
@@ -86,18 +87,16 @@ def fit(
                 skipped[n][name] = reason
         members = [n for n, reasons in enumerate(skipped) if name not in reasons]
         chosen, part = [frames[n] for n in members], monitor.within(f"try-{name}")
-        try:
-            results = _try(key, name, chosen, signal, settings, start, part)
-        except JaxchanError as error:
-            if not all(trials):
-                raise
-            for n in members:
-                skipped[n][name] = str(error)
-        else:
-            for n, trial in zip(members, results, strict=True):
-                trials[n][name] = trial
+        results = _try(key, name, chosen, signal, settings, start, part)
+        for n, result in zip(members, results, strict=True):
+            if isinstance(result, _Trial):
+                trials[n][name] = result
+            else:
+                skipped[n][name] = str(result)
     fits = []
     for n, (frame, tried) in enumerate(zip(frames, trials, strict=True)):
+        if not tried:
+            raise InputError(" ".join(skipped[n].values()))
         name = _best(tried)
         final = tried[name].fitted
         if name != "detector" or not _mostly_right(tried[name]):
@@ -112,13 +111,13 @@ def fit(
 def apply(model: Model, frame: Frame, signal: Signal) -> np.ndarray:
     """One undecided value a symbol, by the candidate that was picked."""
     picked = model.facts["picked"]
-    return CANDIDATES[picked].apply(carried(model, picked), frame, signal)
+    return CANDIDATES[picked].apply(_candidate(model, picked), frame, signal)
 
 
 def multiplications(model: Model, signal: Signal) -> int:
     """Real multiplications a symbol of the candidate that was picked."""
     picked = model.facts["picked"]
-    return CANDIDATES[picked].multiplications(carried(model, picked), signal)
+    return CANDIDATES[picked].multiplications(_candidate(model, picked), signal)
 
 
 def carried(source: Model | None, method: str) -> Model | None:
@@ -126,9 +125,12 @@ def carried(source: Model | None, method: str) -> Model | None:
     if source is None or source.method == method:
         return source
     if source.method == "auto":
-        facts = source.facts["candidates"].get(method)
-        return None if facts is None else Model(method, source.params[method], facts)
+        return _candidate(source, method) if method in source.params else None
     return source if {source.method, method} == set(_QUICK) else None
+
+
+def _candidate(model: Model, method: str) -> Model:
+    return Model(method, model.params[method], model.facts["candidates"][method])
 
 
 def _try(
@@ -139,17 +141,20 @@ def _try(
     settings: AutoSettings,
     source: Model | None,
     monitor: Monitor,
-) -> list[_Trial]:
-    if not frames:
-        return []
+) -> list[_Trial | JaxchanError]:
     shorter = []
     for frame in frames:
         known = len(frame.pilots)
         held = min(round(settings.auto.held_out * known), _MOST_HELD_OUT)
         shorter.append(frame.cut(known + _TRIAL_PAYLOAD, known - held))
-    fits = CANDIDATES[name].fit(key, shorter, signal, getattr(settings, name), source, monitor)
-    trials = []
+    fits = fit_each(
+        CANDIDATES[name], key, shorter, signal, getattr(settings, name), source, monitor
+    )
+    trials: list[_Trial | JaxchanError] = []
     for frame, short, fitted in zip(frames, shorter, fits, strict=True):
+        if isinstance(fitted, JaxchanError):
+            trials.append(fitted)
+            continue
         held_out = slice(len(short.pilots), len(frame.pilots))
         values = CANDIDATES[name].apply(fitted.model, short, signal)[held_out]
         trials.append(_judge(fitted, values, frame.pilots[held_out], signal.alphabet))
@@ -178,7 +183,7 @@ def _hopeless(
     if points is not None and 10 ** (best / 20) < minimum_distance(points) / 16:
         return "no errors are left to remove"
     if name == "detector":
-        return None
+        return "a waveform has no points to search for" if points is None else None
     if source is None and len(frame.pilots) < _NETWORK_PILOTS:
         return f"it needs {_NETWORK_PILOTS:,} pilots or a source"
     losses = {other: trial.loss_db for other, trial in tried.items()}
@@ -233,5 +238,5 @@ def _bundle(
         "skipped": skipped,
         "summary": f"Picked {picked}. On held-out pilots: {results}.",
     }
-    params = {name: model.params for name, model in models.items()}
+    params = {str(name): model.params for name, model in models.items()}
     return Fitted(Model("auto", params, facts), final.curves)

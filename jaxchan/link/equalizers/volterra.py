@@ -77,7 +77,7 @@ def _fit_frame(
     frame: Frame, signal: Signal, settings: VolterraSettings, source: Model | None
 ) -> Model:
     band = band_filter(signal, frame.pilots) if source is None else _band(source)
-    series = Series(_families(frame, signal, settings), band)
+    series = Series(_families(frame, signal, settings, band), band)
     # Least squares shrinks its output, which would misplace the outer decision thresholds.
     weights = _solve(series, frame, source, unbiased=signal.alphabet is not None)
     kept = {f: part for f, part in zip(series.families, weights, strict=True) if part.any()}
@@ -105,19 +105,23 @@ def _solve(series: Series, frame: Frame, source: Model | None, unbiased: bool) -
     groups = list(np.arange(lead)[:, None])
     for part in shells:
         groups.append(part + (groups[-1].max() + 1 if groups else 0))
-    # The constant and the linear taps always stay.
-    solution = grouped_ridge(folds, len(frame.pilots), np.concatenate(groups), lead + edges[2:])
+    sizes = lead + edges[1 if lead else 2 :]  # from the constant, or from the linear taps too
+    solution = grouped_ridge(folds, len(frame.pilots), np.concatenate(groups), sizes)
     if unbiased:
         target = folds[:, -1].sum(axis=0)
         solution /= max((target[:-1] @ solution).real / target[-1].real, 0.1)
     return np.split(shapes @ solution[:lead] + solution[lead:], edges[1:-1])
 
 
-def _families(frame: Frame, signal: Signal, settings: VolterraSettings) -> list[Family]:
+def _families(
+    frame: Frame, signal: Signal, settings: VolterraSettings, band: np.ndarray
+) -> list[Family]:
     """From the most to the least likely to matter, which is the order in which they are kept."""
     sps, cap = frame.sps, signal.modulation == "cap"
     half = max(sps // 2, 1)
     near = max(sps // 4, 1) if cap else half
+    if len(band) and not cap:  # a waveform's symbol period is the inverse of its bandwidth
+        near = min(round(0.5 / np.vdot(band, band).real), 2)
     wide = half if cap else 1  # after the matched filter, closer taps add nothing
     families = [
         Family("constant", 0, 1, 1),

@@ -1,0 +1,237 @@
+"""`link fit` and `link apply`, as users call them."""
+
+import csv
+import json
+import tracemalloc
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pytest
+import scipy.signal
+
+from jaxchan.dsp.cap import cap_modulate
+from jaxchan.dsp.constellations import decide, label_bits
+from jaxchan.dsp.error_rates import nmse_db
+from jaxchan.errors import InputError
+from jaxchan.files.links import write_link
+from jaxchan.link.config import LinkConfig
+from jaxchan.link.fitting import fit_captures
+from jaxchan.link.receiver import recording_of
+from jaxchan.link.records import Capture, Link, Signal
+from jaxchan.link.stream import Stream
+from jaxchan.workflows.link_apply import apply_link
+from jaxchan.workflows.link_fit import fit_link
+
+SIGNAL = Signal(modulation="cap", constellation="qam16", samples_per_symbol=4, carrier=0.62)
+POINTS, SCALE = SIGNAL.alphabet, np.sqrt(10)
+SYMBOLS, PILOTS = 4000, 800
+QUICK = {"network": {"epochs": 2}, "detector": {"steps": 10}}
+
+
+def pattern(seed, size=SYMBOLS):
+    return SCALE * np.random.default_rng(seed).choice(POINTS, size)
+
+
+def over_the_link(tx, drive=1.0, lead=333, ppm=0, seed=0):
+    waveform = 2 * np.asarray(cap_modulate(np.pad(tx / SCALE, 20), SIGNAL.pulse, 4), float)
+    light = scipy.signal.lfilter([1], [1, -0.3], waveform - 0.06 * drive * waveform**2)
+    light = scipy.signal.resample(light, round(len(light) * (1 + ppm * 1e-6)))
+    rx = np.pad(light, (lead, 50))
+    return (rx + 0.05 * np.random.default_rng(seed).normal(size=len(rx))).astype(np.float32)
+
+
+def capture(name, drive=1.0, tx=None):
+    tx = pattern(0) if tx is None else tx
+    return Capture(name, over_the_link(tx, drive), tx, drive)
+
+
+def fit(captures, source=None, signal=SIGNAL, **config):
+    return fit_captures(jax.random.key(0), captures, signal, LinkConfig(**QUICK | config), source)
+
+
+@pytest.fixture(scope="module")
+def sweep(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sweep")
+    noise = Capture("noise", np.random.default_rng(0).normal(size=20_000), pattern(0), 3)
+    link = Link(SIGNAL, (capture("low"), noise, capture("=high $x$", 2)))
+    return folder / "fit", fit_link(write_link(folder, link), folder / "fit", method="volterra")
+
+
+def test_fit_writes_each_good_capture_and_names_the_bad_one(sweep):
+    out, result = sweep
+    card = json.loads((out / "result.json").read_text())
+    assert [row["name"] for row in card["captures"]] == ["low", "=high $x$"]
+    assert "rx_noise.npy" in card["failures"]["noise"] == result.failures["noise"]
+    for row in card["captures"]:
+        values = np.load(out / row["name"] / "equalized.npy")
+        assert (row["pilots"], row["scored_symbols"]) == (PILOTS, SYMBOLS - PILOTS)
+        assert nmse_db(values[PILOTS:], pattern(0)[PILOTS:]) == pytest.approx(
+            row["nmse_db"], abs=1e-3
+        )
+        assert row["nmse_db"] < -22
+        bits = label_bits(decide(pattern(0) / SCALE, POINTS), 16)
+        assert (
+            np.sum((np.load(out / row["name"] / "llrs.npy") < 0)[PILOTS:] != bits[PILOTS:])
+            == row["errors"]
+        )
+    with (out / "results.csv").open(encoding="utf-8-sig") as file:
+        assert not [row["name"] for row in csv.DictReader(file)][1].startswith("=")
+    assert "FEC threshold" in (out / "report.html").read_text()
+
+
+def test_each_capture_has_a_finished_run_and_a_transfer_names_its_source(sweep, cli, mlflow_client):
+    out, _ = sweep
+    link = out.with_name("link.toml")
+    ended = cli(
+        "link",
+        "fit",
+        link,
+        "--out",
+        out.with_name("more"),
+        "--method",
+        "linear",
+        "--pilots",
+        200,
+        "--from",
+        out / "low",
+    )
+    assert ended.returncode == 1
+    assert "rx_noise.npy" in ended.stderr
+    assert "600 symbols repeat" in ended.stdout
+    stem, tuned = (
+        mlflow_client().get_run(json.loads((fit / "low" / "model.json").read_text())["run_id"])
+        for fit in (out, out.with_name("more"))
+    )
+    assert stem.info.status == tuned.info.status == "FINISHED"
+    assert tuned.data.tags["source_run"] == stem.info.run_id
+    assert tuned.data.metrics["scored_symbols"] == SYMBOLS - PILOTS
+
+
+@pytest.mark.parametrize("name", ["../up", "a/b", "", "report.html", "Checkpoints", "results.csv"])
+def test_a_name_that_is_no_folder_of_its_own_is_refused(name, tmp_path):
+    with pytest.raises(InputError, match="cannot be called"):
+        fit_link(Link(SIGNAL, (capture(name),)), tmp_path / "out")
+    assert not list(tmp_path.iterdir())
+
+
+def test_with_no_good_capture_nothing_is_written(tmp_path):
+    with pytest.raises(InputError, match="another pattern"):
+        fit_link(Link(SIGNAL, (replace(capture("a"), tx=pattern(1)),)), tmp_path / "out")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "method", ["auto", "linear", "volterra", "lms-volterra", "network", "detector"]
+)
+def test_no_method_sees_a_scored_symbol(method):
+    true = capture("a", drive=2)
+    other = replace(true, tx=np.concatenate([true.tx[:PILOTS], 3 * pattern(1)[PILOTS:]]))
+    [honest], [fooled] = (fit([each], method=method) for each in (true, other))
+    np.testing.assert_array_equal(honest.values, fooled.values)
+    assert honest.lock == fooled.lock
+    assert fooled.score.ber > 0.45
+
+
+def test_a_short_tx_is_all_pilots_and_gives_the_same_output():
+    whole = capture("a")
+    signal = SIGNAL.model_copy(update={"symbols": SYMBOLS})
+    scored, blind = fit(
+        [whole, replace(whole, tx=whole.tx[:PILOTS])], signal=signal, method="volterra"
+    )
+    np.testing.assert_array_equal(scored.values, blind.values)
+    assert blind.score is None
+
+
+def test_auto_is_no_loss_says_why_and_carries_its_candidates():
+    captures = [capture("straight", drive=0), capture("bent", drive=4)]
+    straight, bent = fit(captures)
+    for picked, simple in zip((straight, bent), fit(captures, method="volterra"), strict=True):
+        assert picked.score.nmse_db < simple.score.nmse_db + 0.1
+        assert picked.decoder.model.facts["summary"].startswith(f"Picked {picked.decoder.picked}")
+    assert bent.decoder.picked == "detector"
+    assert list(bent.decoder.model.facts["skipped"]) == ["network"]
+    [tuned] = fit([capture("next", 3, pattern(5))], bent.decoder, method="volterra", pilots=100)
+    assert tuned.score.nmse_db < -17
+    with pytest.raises(InputError, match="nothing for network"):
+        fit(captures, bent.decoder, method="network")
+
+
+def test_a_source_of_another_signal_is_refused(sweep):
+    decoder = sweep[1].outcomes["low"].decoder
+    with pytest.raises(InputError, match=r"source model is for .*carrier 0.62"):
+        fit([capture("a")], decoder, SIGNAL.model_copy(update={"carrier": 0.7}))
+    with pytest.raises(InputError, match="needs --from"):
+        fit([capture("a")], method="transfer-25")
+
+
+def test_apply_finds_a_new_payload_at_another_start_rate_and_polarity(sweep, cli, tmp_path):
+    tx = np.concatenate([pattern(0)[:PILOTS], pattern(7)[PILOTS:]])
+    np.save(tmp_path / "new.npy", 0.4 - 0.02 * over_the_link(tx, lead=5001, ppm=60, seed=3))
+    np.save(tmp_path / "tx.npy", tx)
+    model, new, out = sweep[0] / "low", tmp_path / "new.npy", tmp_path / "out.npy"
+    assert cli("link", "apply", model, new, "--out", out).returncode == 0
+    error_db = nmse_db(np.load(out)[PILOTS:], tx[PILOTS:])
+    assert error_db < sweep[1].outcomes["low"].score.nmse_db + 0.4
+    ended = cli(
+        "link",
+        "apply",
+        model,
+        new,
+        "--out",
+        out,
+        "--write",
+        "bits",
+        "--tx",
+        tmp_path / "tx.npy",
+        "--json",
+    )
+    assert json.loads(ended.stdout)["score"]["nmse_db"] == pytest.approx(error_db, abs=0.05)
+    np.testing.assert_array_equal(np.load(out), label_bits(decide(tx / SCALE, POINTS), 16))
+
+
+def test_apply_decodes_every_repeat_and_no_idle_tail(sweep):
+    rx = np.concatenate([over_the_link(pattern(0), lead=n, seed=n) for n in (10, 901, 77)])
+    result = apply_link(sweep[0] / "low", rx)
+    assert result.frames == 3
+    assert nmse_db(result.array, np.tile(pattern(0), 3)) < -22
+    idle = np.pad(over_the_link(pattern(0)), (0, 20 * SYMBOLS))
+    assert apply_link(sweep[0] / "low", idle).symbols == SYMBOLS
+
+
+def test_apply_refuses_noise_and_leaves_no_file(sweep, tmp_path):
+    with pytest.raises(InputError, match="it is noise"):
+        apply_link(
+            sweep[0] / "low", np.random.default_rng(0).normal(size=20_000), tmp_path / "a.npy"
+        )
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_long_payload_is_tracked_from_block_to_block_in_steady_memory(sweep):
+    decoder = sweep[1].outcomes["low"].decoder
+    peaks = []
+    for size in (70_000, 210_000):
+        tx = np.concatenate([pattern(0)[:PILOTS], pattern(8, size - PILOTS)])
+        rx = over_the_link(tx, ppm=25)
+        rx *= np.linspace(1, 0.8, len(rx))
+        stream = Stream(decoder, decoder.trained[0], step=4, block=16_384)
+        tracemalloc.start()
+        done = 0
+        for block in stream.decode(recording_of(rx, SIGNAL, "long")):
+            assert block.first == done
+            sent = tx[done : done + len(block.values)] / SCALE
+            assert nmse_db(block.values[: len(sent)], sent) < -22
+            done += len(block.values)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        assert size <= done < size + 40
+    assert peaks[1] < 1.05 * peaks[0]
+
+
+def test_a_waveform_is_fitted_and_applied_beyond_its_frame(tmp_path):
+    signal = Signal(modulation="baseband", constellation="none", samples_per_symbol=1)
+    tx = 0.3 * scipy.signal.resample(pattern(0, 40_000), 140_000)
+    rx = np.pad(2j * tx * (1 - 0.03 * np.abs(tx) ** 2), (70, 0)) + 0.1
+    link = Link(signal, (Capture("pair", rx[:9000], tx[:8000]),))
+    assert "NMSE" in fit_link(link, tmp_path, method="volterra").report.answer
+    assert nmse_db(apply_link(tmp_path / "pair", rx).array[: len(tx) - 9], tx[:-9]) < -35
