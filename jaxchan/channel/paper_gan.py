@@ -104,7 +104,7 @@ def train_networks(
     shorter = f", shorter than the paper's {PAPER_EPOCHS:,}" if epochs < PAPER_EPOCHS else ""
     verb, kind = "Fine-tuned" if source else "Trained", "TR 38.901 " if method == "gan" else ""
     summary = f"{verb} on {len(rows):,} {kind}profiles for {epochs:,} epochs{shorter}."
-    facts = {"levels_db": min_max_db(profiles.pdps), "summary": summary}
+    facts = {"levels_db": min_max_db(profiles.pdps), "epochs": epochs, "summary": summary}
     return Fitted(Model(method, {"generator": end.generator, "critic": end.critic}, facts), curves)
 
 
@@ -137,7 +137,7 @@ def _sample(key: jax.Array, params: Any, n: int) -> jax.Array:
 def _transferred(source: Model, profiles: Profiles) -> dict[str, Any]:
     if source.method not in _FAMILY:
         raise InputError(
-            f"The source is a {source.method} model, and the paper's networks start only from "
+            f"The source was fitted with {source.method}, and the paper's networks start only from "
             f"{', '.join(_FAMILY)}. Choose another --method, or leave --from out."
         )
     taps = len(source.params["critic"]["Dense_0"]["kernel"])

@@ -116,7 +116,8 @@ class WganStep:
 
 
 def _adam(rate: float) -> optax.GradientTransformation:
-    return optax.adam(rate, b1=0.5, b2=0.9)
+    """Many biases have a gradient of zero. A smaller `eps` would blow up its rounding error."""
+    return optax.adam(rate, b1=0.5, b2=0.9, eps=1e-5)
 
 
 def critic_pass(

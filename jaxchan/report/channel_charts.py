@@ -15,6 +15,7 @@ from jaxchan.channel.scores import SPREAD_RANGE_DB, delay_spread_taps
 from jaxchan.dsp.pdp import k_factor_db
 from jaxchan.report.content import Chart
 from jaxchan.report.style import plain, series
+from jaxchan.training.model import Fitted
 
 Sets = Mapping[str, np.ndarray]
 
@@ -88,13 +89,14 @@ def ssim_chart(sides: Mapping[str, Sets], order: Sequence[str]) -> Chart:
     return _lines_chart("ssim", caption, panels, order)
 
 
-def loss_charts(stages: Mapping[str, Mapping[str, np.ndarray]]) -> list[Chart]:
+def loss_charts(stages: Mapping[str, Fitted]) -> list[Chart]:
     """A panel for each stage of training that has losses, or no chart if none has."""
     panels = {}
-    for stage, curves in stages.items():
+    for stage, (model, curves) in stages.items():
+        unit = "Epoch" if "epochs" in model.facts else "Step"
         losses = {name: _thin(curve) for name, curve in curves.items() if name.endswith("loss")}
         if losses:
-            panels[stage] = ((f"Epoch or step of {stage}", "Loss"), losses)
+            panels[stage] = ((f"{unit} of {stage}", "Loss"), losses)
     order = ["", *dict.fromkeys(name for _, lines in panels.values() for name in lines)]
     return [_lines_chart("losses", "The losses in training.", panels, order)] if panels else []
 

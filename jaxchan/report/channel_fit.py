@@ -10,6 +10,7 @@ from jaxchan.channel.profiles import Profiles
 from jaxchan.channel.scores import TITLES
 from jaxchan.report import channel_charts as charts
 from jaxchan.report.content import Report, Table
+from jaxchan.training.model import Fitted
 
 SUBJECTS = {"replay": "replay", "real": "real against real"}
 READING = (
@@ -22,12 +23,11 @@ def fit_report(
     method: str,
     profiles: Profiles,
     *,
-    summaries: Sequence[str | None],
     drawn: np.ndarray,
     evidence: Evidence,
     curve: Sequence[Point],
     path_losses: Sequence[PathLoss],
-    stages: Mapping[str, Mapping[str, np.ndarray]],
+    stages: Mapping[str, Fitted],
 ) -> Report:
     """The verdict, the held-out scores behind it, and the draws beside the input."""
     sets, step_s = {"input": profiles.pdps, method: drawn}, profiles.delay_step_s
@@ -42,6 +42,7 @@ def fit_report(
     if path_losses:
         tables.append(_path_loss_table(path_losses))
         figures.append(charts.path_loss_chart(profiles, path_losses))
+    summaries = [fitted.model.facts.get("summary") for fitted in stages.values()]
     notes = [f"Fitted on {describe(profiles)}.", *filter(None, summaries)]
     title = f"Channel model: {method}"
     return Report(title, evidence.verdict, profiles.simulated, tables, figures, notes)

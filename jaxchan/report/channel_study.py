@@ -7,7 +7,6 @@ from matplotlib.figure import Figure
 
 from jaxchan.channel.evidence import Point, Row
 from jaxchan.channel.paper_scores import GOOD_SSIM
-from jaxchan.channel.scores import TITLES
 from jaxchan.channel.study import Outcome, Split
 from jaxchan.report import channel_charts as charts
 from jaxchan.report.channel_fit import READING, SUBJECTS, describe, with_interval
@@ -16,6 +15,13 @@ from jaxchan.report.style import series
 from jaxchan.training.model import Fitted
 
 _CHIEF = "energy_db"
+_OTHERS = {
+    "mean_rmse_db": "RMSE (dB)",
+    "delay_spread_error": "spread error",
+    "k_factor_error_db": "K error (dB)",
+    "novelty": "novelty",
+    "roughness": "roughness",
+}
 
 
 def study_report(
@@ -35,7 +41,7 @@ def study_report(
         charts.mean_chart(sets, step_s),
         charts.statistics_chart(sets, step_s),
         charts.ssim_chart(similarity, list(sets)),
-        *charts.loss_charts({method: fitted.curves for method, fitted in fits.items()}),
+        *charts.loss_charts(fits),
         *charts.learning_charts(curve),
     ]
     summaries = {method: fitted.model.facts.get("summary") for method, fitted in fits.items()}
@@ -75,10 +81,13 @@ def _held_out_scores(outcomes: Sequence[Outcome]) -> dict[str, dict[str, Row]]:
 
 def _held_out_table(scores: Mapping[str, Mapping[str, Row]]) -> Table:
     rows = [
-        [name, *(with_interval(rows[score]) if score in rows else None for score in TITLES)]
+        [name, with_interval(rows[_CHIEF]), *(f"{rows[score].value:.2f}" for score in _OTHERS)]
         for name, rows in scores.items()
     ]
-    return Table("On held-out positions", ["method", *TITLES.values()], rows, READING)
+    columns = ["method", "energy distance (dB)", *_OTHERS.values()]
+    return Table(
+        "On held-out positions", columns, rows, f"{READING} results.csv has every interval."
+    )
 
 
 def _paper_table(outcomes: Sequence[Outcome]) -> Table:

@@ -1,5 +1,6 @@
 """The config of the channel commands: what is read, simulated, compared and trained."""
 
+import functools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,7 +13,7 @@ from jaxchan.channel.generators.tgan import TganSettings
 from jaxchan.channel.paper_gan import PaperSettings
 from jaxchan.channel.profiles import MIN_POSITIONS, Profiles
 from jaxchan.channel.simulation import Simulation
-from jaxchan.files.config import merged, read_config
+from jaxchan.files.config import resolve as resolve_settings
 from jaxchan.files.profiles import Paths, read_profiles
 from jaxchan.files.reading import Reading
 from jaxchan.settings import Settings
@@ -61,14 +62,7 @@ class ChannelConfig(Settings):
 Config = ChannelConfig | Mapping[str, Any] | str | Path | None
 """Settings, a TOML file, or the tables of one."""
 
-
-def resolve(config: Config, **overrides: Any) -> ChannelConfig:
-    """The config with a caller's options on top. None overrides nothing."""
-    if isinstance(config, Mapping):
-        config = merged(ChannelConfig(), config, "The config")
-    elif not isinstance(config, ChannelConfig):
-        config = read_config(config, ChannelConfig)
-    return merged(config, overrides, "The options")
+resolve = functools.partial(resolve_settings, ChannelConfig)
 
 
 def load_profiles(data: Data, config: ChannelConfig) -> Profiles:

@@ -67,14 +67,13 @@ def fit_channel(
         source=stored,
         overwrite=overwrite,
     ) as job:
-        start, stages, summaries = stored.model if stored else None, {}, []
+        start, stages = stored.model if stored else None, {}
         if start is None and hasattr(module, "pretrain"):
             pretrained, run = channel_runs.pretrain(
                 job, pretrain_key, config.method, profiles, config, "pretrained"
             )
             job.run.name_source(run)
-            start, stages["pre-training"] = pretrained.model, pretrained.curves
-            summaries.append(start.facts.get("summary"))
+            start, stages["pre-training"] = pretrained.model, pretrained
         job.run.describe(
             tags={"method": config.method, "strategy": "transfer" if start else "baseline"}
         )
@@ -90,12 +89,11 @@ def fit_channel(
         report = fit_report(
             config.method,
             profiles,
-            summaries=[*summaries, fitted.model.facts.get("summary")],
             drawn=sample(draw_key, fitted.model, _SHOWN_DRAWS).pdps,
             evidence=evidence,
             curve=learning_curve(curve_key, profiles),
             path_losses=path_losses,
-            stages=stages | {config.method: fitted.curves},
+            stages=stages | {config.method: fitted},
         )
         job.save_report(report)
         write_table(job.folder / "evidence.csv", [row._asdict() for row in evidence.rows])

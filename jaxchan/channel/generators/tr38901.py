@@ -156,7 +156,9 @@ def _match(candidate: _Candidate, measured: _Features, drawn: _Features) -> _Can
 
 
 def _adjust(statistics: Statistics, **values: Any) -> Statistics:
-    return Statistics(**statistics._asdict() | {name: float(x) for name, x in values.items()})
+    """Python floats, so that nothing is compiled again."""
+    values = {name: float(value) for name, value in values.items()}
+    return statistics._replace(**values)
 
 
 def _draw(key: jax.Array, candidate: _Candidate, n: int) -> Draws:
