@@ -24,8 +24,8 @@ class Chunking(NamedTuple):
 
     @property
     def blind(self) -> int:
-        """Samples at either end of a chunk that symbols beyond it still reach."""
-        return self.margin // 2 * self.sps
+        """Symbols at either end of a chunk whose samples those beyond it still reach."""
+        return self.margin // 2
 
     def count(self, symbols: int) -> int:
         """How many chunks cover `symbols`."""

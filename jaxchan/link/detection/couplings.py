@@ -20,6 +20,7 @@ from jaxchan.link.detection.forward import (
 class Couplings(NamedTuple):
     """The squared error around a guess, to second order. H is the model's Jacobian by symbols."""
 
+    guess: jax.Array
     explained: jax.Array
     """The model's whitened output, less its offset: `[channels, samples]`."""
     residual: jax.Array
@@ -35,7 +36,7 @@ def span(sps: int) -> int:
 
 
 def couple(
-    model: ForwardModel, link: LearnedLink, guess: jax.Array, target: jax.Array, seen: jax.Array
+    model: ForwardModel, link: LearnedLink, guess: jax.Array, target: jax.Array, seen: np.ndarray
 ) -> Couplings:
     """Linearize at the symbols `guess`. `target` is whitened, and counts only where it is `seen`.
 
@@ -47,7 +48,7 @@ def couple(
     residual = (target - explained) * seen
     responses = _responses(link, stages, sps)
     pull = jnp.sum(responses * _around_symbols(residual, sps), (1, 2))
-    return Couplings(explained, residual, pull, _band(responses, sps))
+    return Couplings(guess, explained, residual, pull, _band(responses, sps))
 
 
 def _responses(link: LearnedLink, stages: list[Slopes], sps: int) -> jax.Array:

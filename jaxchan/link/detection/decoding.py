@@ -8,7 +8,8 @@ import numpy as np
 
 from jaxchan.link.detection.chunks import Chunking, split
 from jaxchan.link.detection.forward import ForwardModel, LearnedLink
-from jaxchan.link.detection.search import Finding, Prior, search
+from jaxchan.link.detection.messages import Prior
+from jaxchan.link.detection.search import Finding, search
 from jaxchan.link.detection.tracking import Drift, measure
 from jaxchan.link.records import GUARD, Frame
 

@@ -15,7 +15,7 @@ from jaxchan.link.detection.couplings import span
 from jaxchan.link.detection.decoding import Decoder
 from jaxchan.link.detection.forward import ForwardModel, LearnedLink
 from jaxchan.link.detection.learning import Examples, GaussNewtonStep, Progress
-from jaxchan.link.detection.search import SWEEPS
+from jaxchan.link.detection.messages import SWEEPS
 from jaxchan.link.records import Frame, Signal
 from jaxchan.settings import Settings
 from jaxchan.training.loop import train
