@@ -26,7 +26,7 @@ _SPELLED = {
     "hertz": "hz",
 }  # fmt: skip
 _PARAMETER = re.compile(r"(?i:(?<![a-z])s)[_ (\[]?(?:(\d\d?)[,_](\d\d?)|(\d)(\d))(?!\d)")
-_RATE = re.compile(r"(?<![a-z])([kmg]?)(?:sa?/s|sps)(?![a-z])", re.IGNORECASE)
+_RATE = re.compile(r"(?<![a-z])([kmg]?)(?:sa?/s|(?<=[kmg])sps)(?![a-z])", re.IGNORECASE)
 _CASED_UNIT = re.compile(r"dB[mW]?|[kMGT]Hz|(?<![A-Za-z])(?:m[WV]|[munp]S)(?![a-z])")
 
 

@@ -29,12 +29,14 @@ def is_time_axis(contents: Contents, name: str, rows: Mapping[str, np.ndarray]) 
     stamps, said = rows[name], contents.words(name)
     if stamps.dtype.kind == "c" or len(stamps) < 2:
         return False
+    if said & {"ampl", "ch", "channel", "mv", "v", "volt"} and not said & {*TIME_WORDS, *SECONDS}:
+        return False
     is_first = re.search(r"\[1]$", name) or (contents.is_table and name == next(iter(rows)))
     if not (is_first or said & {*TIME_WORDS, *INDEX_WORDS, *SECONDS, "x", "sample"}):
         return False
     if not any(len(row) == len(stamps) for other, row in rows.items() if other != name):
         return False
-    if contents.is_table and said & {"time", "timestamp"} and not said & {"v", "volt"}:
+    if contents.is_table and said & {"time", "timestamp"}:
         return True
     start = stamps[:_SAMPLED].astype(float)
     falls = np.flatnonzero(~(np.diff(start) >= 0))

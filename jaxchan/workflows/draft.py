@@ -21,6 +21,7 @@ from jaxchan.files.names import listed, words
 _SENT = {"tx", "sent", "symbols", "bits", "labels", "pattern", "transmitted"}
 _ROLES = {*_SENT, "rx", "scope", "capture", "received"}
 _NUMBER = re.compile(r"((?<![^\W_])-)?\d+(?:[.p]\d+)?(?=[ _]?([a-z]*))", re.IGNORECASE)
+_SHORTEST = 100
 _DRIVE_UNITS = {"mv", "mvpp", "v", "vpp", "dbm", "ma"}
 _KNOWN = [f"pam{2**n}" for n in range(1, 7)] + [f"qam{2**n}" for n in range(2, 11)] + ["apsk64"]
 _SIGNAL = {
@@ -70,18 +71,26 @@ def draft_link(
     sent = [file for file in files if _is_sent(file)]
     received = [file for file in files if file not in sent]
     entries: list[dict[str, Any]] = []
+    stated = set()
     for file, drive in zip(received, _drives(received), strict=True):
         try:
             contents = load(file, dtype)
-            entry = {"name": safe_name(file.stem), "drive": drive}
-            entry |= _traces(contents, trace, tx or _partner(file, drive, sent), known)
+            name = safe_name(str(file.relative_to(folder).with_suffix("")))
+            entry = {"name": name, "drive": drive}
+            entry |= _traces(contents, trace, tx or _partner(file, drive, sent))
+            stated.add(contents.quantity({"sps", "nsps", "samplespersymbol"}))
             entries.append(entry | {"dtype": dtype})
         except InputError as error:
             notes.append(f"Left out: {error}")
     if not entries:
         raise InputError(f"{folder} holds no capture that can be read. {' '.join(notes[:1])}")
-    if "constellation" not in known and (name := _recognise(entries[0]["tx"], dtype)):
-        known["constellation"] = name
+    if "symbol_rate_hz" not in known:
+        notes.append("If the scope's rate is not the transmitter's, set symbol_rate_hz.")
+    if "constellation" not in known:
+        known |= _agreed(
+            "constellation", {_recognise(x, dtype) for x in {e["tx"] for e in entries}}
+        )
+    known = _agreed("samples_per_symbol", stated) | known
     _make_relative(entries, known, path.parent)
     text, open_keys = _as_toml(known, entries)
     with whole_file(path) as draft:
@@ -96,6 +105,11 @@ class _Open(NamedTuple):
 
     def __str__(self) -> str:
         return "?"
+
+
+def _agreed(key: str, values: set[Any]) -> dict[str, Any]:
+    """The key and its value, if all files give the same."""
+    return {key: value for value in values if value and len(values) == 1}
 
 
 def _files(folder: Path, dtype: str | None, apart: list[str | Path | None]) -> list[Path]:
@@ -120,19 +134,20 @@ def _partner(file: Path, drive: float | None, sent: list[Path]) -> Path | _Open 
 
     named = [other for other in sent if rest(other) == rest(file)]
     driven = [x for x, its in zip(sent, _drives(sent), strict=True) if its == drive is not None]
-    for found in (named, driven, sent):
+    beside = [other for other in sent if other.parent == file.parent]
+    for found in (named, driven, beside, sent):
         if len(found) == 1:
             return found[0]
     return _Open(f"one of {listed(other.name for other in sent)}") if sent else None
 
 
 def _traces(
-    contents: Contents, wanted: str | None, sent: str | Path | _Open | None, signal: dict[str, Any]
+    contents: Contents, wanted: str | None, sent: str | Path | _Open | None
 ) -> dict[str, Any]:
-    """A capture's `rx` and `tx`. A file that states its samples a symbol adds them to `signal`."""
-    names = [trace.name for trace in find_traces(contents)]
-    if sps := contents.quantity({"sps", "nsps", "samplespersymbol"}):
-        signal.setdefault("samples_per_symbol", int(sps) if sps.is_integer() else sps)
+    """A capture's `rx` and `tx`."""
+    names = [trace.name for trace in find_traces(contents) if len(trace.samples) >= _SHORTEST]
+    if not names:
+        raise InputError(f"{contents.path} has no trace of {_SHORTEST} samples or more.")
 
     def spec(role: str) -> str | _Open:
         found = [name for name in names if role in words(name)] or names * (role == "rx")
@@ -148,9 +163,10 @@ def _traces(
 
 
 def _drives(files: list[Path]) -> list[float | None]:
-    """The number in each name that has a drive's unit, or else the only one that varies."""
+    """The number in each name that has a drive's unit, or else the only bare one that varies."""
     found = [list(_NUMBER.finditer(file.stem)) for file in files]
     chosen = [[n for n in numbers if n[2].lower() in _DRIVE_UNITS] for numbers in found]
+    found = [[n for n in numbers if not n.string[: n.start()][-1:].isalpha()] for numbers in found]
     if not all(len(numbers) == 1 for numbers in chosen) and len(set(map(len, found))) == 1:
         varying = [x for x in zip(*found, strict=True) if len({number[0] for number in x}) > 1]
         chosen = [list(numbers) for numbers in zip(*varying, strict=True)] or chosen

@@ -10,7 +10,6 @@ from jaxchan.dsp.pdp import decibels, rms_delay_spread, threshold
 from jaxchan.errors import InputError
 from jaxchan.files.atomic import whole_file
 from jaxchan.files.captures import Trace, blocks, check_finite, find_traces, pick_trace, split_spec
-from jaxchan.files.links import read_link
 from jaxchan.files.load import load
 from jaxchan.files.profiles import Paths, describe_grid, survey
 from jaxchan.files.reading import Reading
@@ -102,6 +101,8 @@ def inspect_link(
 def _read_traces(spec: str | Path, dtype: str | None) -> tuple[str, list[Trace]]:
     path, wanted = split_spec(spec)
     if path.suffix.lower() == ".toml":
+        from jaxchan.files.links import read_link  # Brings pydantic, which a capture can spare.
+
         link = read_link(path)
         traces = [Trace(x.name, x.rx, x.sample_rate_hz, x.origin) for x in link.captures]
         return "link file" + ", simulated" * link.simulated, traces

@@ -94,3 +94,15 @@ def test_a_draft_leaves_open_what_the_files_do_not_tell(cli, scope):
     assert "modulation, samples_per_symbol, rolloff, carrier, rx." in shown
     assert "# rx = ?  # one of 'run3_250mV.csv:CH1'" in (scope / "link.toml").read_text()
     assert "--overwrite" in cli("link", "draft", scope).stderr
+
+
+def test_a_draft_of_archives_that_hold_rx_and_tx(cli, tmp_path):
+    symbols = np.tile([-3, -1, 1, 3], 50)
+    for dbm in (-2, 4):
+        np.savez(tmp_path / f"run7_{dbm}dBm.npz", rx=symbols.repeat(2) * dbm, tx=symbols, sps=2)
+    (tmp_path / "summary.csv").write_text("dbm,ber\n-2,0.1\n4,0.01\n")
+    shown = cli("link", "draft", tmp_path, "--modulation", "baseband").stdout
+    assert "Left out" in shown
+    link = read_link(tmp_path / "link.toml")
+    assert (link.signal.constellation, link.signal.samples_per_symbol) == ("pam4", 2)
+    assert {x.drive: x.rx[0] for x in link.captures} == {-2: 6, 4: -12}
