@@ -1,9 +1,8 @@
 """The report of `link study`: its answer and tables."""
 
 from collections.abc import Mapping, Sequence
+from statistics import fmean, geometric_mean
 from typing import get_args
-
-import numpy as np
 
 from jaxchan.dsp.working_range import FEC_THRESHOLD
 from jaxchan.link.study.config import NewMethod
@@ -68,7 +67,7 @@ def _answer(levels: Sequence[Result], ranges: Sequence[MethodRange], unit: str) 
     def distance(method: str) -> tuple[int, float, float]:
         scores = [r.score for r in select(levels, method=method) if r.score]
         bers = [score.ber_high or 1 for score in scores]
-        return -len(scores), np.mean(np.log(bers)), np.mean([score.nmse_db for score in scores])
+        return -len(scores), geometric_mean(bers), fmean(score.nmse_db for score in scores)
 
     widths = {each.method: each for each in ranges}
     methods = sorted(distinct(levels, "method"), key=distance)

@@ -158,11 +158,10 @@ def _against_drive(
             _lines(top, own, methods, across)
             top.set_title(plain(constellation))
             for axes in below:
-                _lines(axes, own, methods, across, "q_db")
+                adapted = [r for r in own if not r.trial.method.startswith("stem")]
+                _lines(axes, adapted, methods, across, "q_db")
         for axes in grid.flat:
-            axes.set_xlabel(
-                f"drive ({unit} peak to peak)" if unit else "drive" if by_drive else "capture"
-            )
+            axes.set_xlabel(f"drive ({unit} peak to peak)" if unit else across)
             if by_drive and 0 < 5 * min(drives) < max(drives):
                 axes.set_xscale("log")
                 axes.xaxis.set(
@@ -186,7 +185,7 @@ def _lines(
     for method in methods:
         if not (rows := [result.row() for result in select(results, method=method)]):
             continue
-        style = style_of(method, methods) | {"label": method}
+        style: dict[str, Any] = style_of(method, methods) | {"label": method}
         if across == "condition":
             x, style = [plain(row[across]) for row in rows], style | {"linestyle": ""}
         else:
@@ -199,13 +198,10 @@ def _lines(
     if field == "ber":
         ber_axes(axes)
         if axes.get_ylim()[1] > 100 * axes.get_ylim()[0]:
-            axes.yaxis.minorticks_off()  # they would double the time that drawing takes
+            axes.yaxis.minorticks_off()
     elif field == "q_db":
         axes.axhline(float(q_db(FEC_THRESHOLD)), color="0.3", linewidth=0.8, linestyle=":")
-        axes.set(
-            ylabel="Q (dB)",
-            ylim=(max(axes.get_ylim()[0], 4), None) if axes.get_ylim()[1] > 8 else None,
-        )
+        axes.set_ylabel("Q (dB)")
     else:
         axes.set_ylabel("NMSE (dB)")
 

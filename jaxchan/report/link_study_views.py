@@ -91,6 +91,8 @@ def _scatter(
         return None
     constellations = list(dict.fromkeys(each.constellation for each in ranges))
     methods = list(dict.fromkeys(each.method for each in ranges))
+    heights = [getattr(each, fields[1]) for each in ranges if each.width]
+    wide = max(heights) > 3 * np.median(heights)
 
     def draw(figure: Figure) -> None:
         panels = figure.subplots(1, len(constellations), sharex=True, sharey=True, squeeze=False)[0]
@@ -111,7 +113,11 @@ def _scatter(
                 ylabel=f"working range ({unit or 'drive'})",
             )
             axes.label_outer()
-        panels[0].set(xlim=(0, None), ylim=(0, None))
+        panels[0].set_xlim(0)
+        if wide:
+            panels[0].set_yscale("log", nonpositive="mask")
+        else:
+            panels[0].set_ylim(0)
         panels[0].locator_params(axis="x", nbins=5)
         legend(figure, *panels)
 

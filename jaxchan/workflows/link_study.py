@@ -59,7 +59,8 @@ def study_link(
         simulated=simulated,
         overwrite=overwrite,
     ) as job:
-        parts, results = Parts(job, settings.seed), []
+        parts = Parts(job, settings.seed)
+        results: list[Result] = []
         for pilots, signal, levels in sweeps:
             bench = Bench(settings, signal, pilots, parts.keep, job.monitor)
             results += compare(bench, levels, sweep_pilots=not results)
@@ -89,7 +90,7 @@ def _levels(
     else:
         levels = [Level(capture, seed) for seed in seeds for capture in link.captures]
     captures = [level.capture for level in levels]
-    return *split(captures, signal, config.pilots, config.study.validation), levels
+    return *split(captures, signal, config), levels
 
 
 def _lost(results: list[Result]) -> dict[str, str]:

@@ -11,11 +11,18 @@ from jaxchan.files.atomic import safe_name
 from jaxchan.link.decoder import Decoder
 from jaxchan.link.scores import Score
 from jaxchan.link.study.ranges import MethodRange
-from jaxchan.link.study.results import Result, Trial, select
+from jaxchan.link.study.results import Result, Trial, by_method
 from jaxchan.store.folder import to_json
 from jaxchan.store.tracking import Run
 from jaxchan.training.model import Model
 from jaxchan.workflows.job import Job
+
+_COSTS = {
+    "working_range": "width",
+    "known_symbols": "known_symbols",
+    "epochs": "epochs",
+    "efficiency": "efficiency",
+}
 
 
 class Parts:
@@ -40,26 +47,15 @@ class Parts:
 
     def log_methods(self, results: Sequence[Result], ranges: Sequence[MethodRange]) -> None:
         """A run for each method, with its working range and its errors by drive."""
-        swept = [r for r in select(results, "levels", "extended") if r.score]
         costs = {each[:3]: each._asdict() for each in ranges}
-        for label in dict.fromkeys(
-            (r.trial.constellation, r.trial.method, r.trial.seed) for r in swept
-        ):
-            own = select(swept, constellation=label[0], method=label[1], seed=label[2])
+        for label, own in by_method(results).items():
             tags = _tags(own[0]) | {"sweep": "summary", "condition": "all"}
             with self._job.run.child(" ".join(label[:2]), tags=tags) as run:
                 cost = costs.get(label, {})
-                run.log_metrics(
-                    {key: cost.get(key) for key in ("epochs", "known_symbols", "efficiency")}
-                )
-                run.log_metrics({"working_range": cost.get("width")})
-                for result in own:
-                    if result.score and result.trial.drive is not None:
-                        errors = {
-                            "ber_by_drive": result.score.ber,
-                            "nmse_db_by_drive": result.score.nmse_db,
-                        }
-                        run.log_metrics(errors, round(result.trial.drive))
+                run.log_metrics({name: cost.get(key) for name, key in _COSTS.items()})
+                for row in (result.row() for result in own if result.trial.drive is not None):
+                    errors = {f"{key}_by_drive": row[key] for key in ("ber", "nmse_db")}
+                    run.log_metrics(errors, round(row["drive"]))
 
     def _track(self, result: Result) -> None:
         trial = result.trial
@@ -71,25 +67,21 @@ class Parts:
         )
         run.log_metrics({k: v for k, v in result.row().items() if not isinstance(v, str)})
         run.log_curves(result.curves)
-        trained_here = trial.sweep in ("levels", "stems") and result.epochs != 0
-        if result.decoder and trained_here and trial.seed == self._first_seed:
-            method = f"{trial.method}-stem" if trial.sweep == "stems" else trial.method
-            folder = "/".join(
-                map(safe_name, ["models", trial.constellation, method, trial.condition])
-            )
-            self._job.save_model(*result.decoder.packed(), folder, run)
-        run.end("FAILED" if result.error and trial.sweep == "levels" else "FINISHED")
+        if result.decoder and trial.pilots:
+            self._job.save_model(*result.decoder.packed(), self._folder(trial), run)
+        run.end("FAILED" if result.error else "FINISHED")
+
+    def _folder(self, trial: Trial) -> str:
+        variant = {"stems": "-stem", "pilots": f"-{trial.pilots}-pilots"}.get(trial.sweep, "")
+        variant += "" if trial.seed == self._first_seed else f"-seed-{trial.seed}"
+        names = "models", trial.constellation, trial.method + variant, trial.condition
+        return "/".join(map(safe_name, names))
 
 
 def _tags(result: Result) -> dict[str, Any]:
     trial = result.trial
-    alone = (
-        "exhaustive"
-        if result.epochs
-        else "baseline"
-        if "volterra" in trial.method or trial.method == "linear"
-        else "scratch"
-    )
+    simple = trial.method.removesuffix("-scratch") in ("linear", "volterra", "lms-volterra")
+    alone = "baseline" if simple else "exhaustive"
     return {
         "method": trial.method,
         "strategy": "transfer" if result.source else alone,
@@ -101,21 +93,20 @@ def _tags(result: Result) -> dict[str, Any]:
 
 
 def _pack(result: Result) -> dict[str, Any]:
-    model, context = result.decoder.packed() if result.decoder else (Model("", {}, {}), None)
-    text = result._replace(decoder=[model.method, model.facts, context], curves={}, views={})  # type: ignore[arg-type]
-    arrays = {"params": model.params, "curves": dict(result.curves), "views": dict(result.views)}
-    return {"text": to_json(text), **arrays}
+    """A result as JSON beside its arrays."""
+    fields = result._asdict()
+    arrays = {key: dict(fields.pop(key)) for key in ("curves", "views")}
+    if result.decoder:
+        (method, arrays["params"], facts), context = result.decoder.packed()
+        fields["decoder"] = method, facts, context
+    return {"json": to_json(fields), **arrays}
 
 
 def _unpack(packed: dict[str, Any]) -> Result:
-    raw = Result(*json.loads(packed["text"]))._asdict()
-    method, facts, context = raw["decoder"]
-    return Result(**raw)._replace(
-        trial=Trial(*raw["trial"]),
-        score=raw["score"] and Score(*raw["score"]),
-        source=raw["source"] and Trial(*raw["source"]),
-        validation=raw["validation"] and tuple(raw["validation"]),
-        decoder=context and Decoder.unpack(Model(method, packed["params"], facts), context),
-        curves=packed["curves"],
-        views=packed["views"],
-    )
+    fields = json.loads(packed["json"])
+    for key, record in (("trial", Trial), ("source", Trial), ("score", Score)):
+        fields[key] = fields[key] and record(*fields[key])
+    if fields["decoder"]:
+        method, facts, context = fields["decoder"]
+        fields["decoder"] = Decoder.unpack(Model(method, packed["params"], facts), context)
+    return Result(**fields, curves=packed["curves"], views=packed["views"])

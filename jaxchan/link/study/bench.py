@@ -15,7 +15,7 @@ from jaxchan.link.scores import score, scored_symbols
 from jaxchan.link.study.config import StudyConfig
 from jaxchan.link.study.levels import Level
 from jaxchan.link.study.results import Result, Sweep, Trial
-from jaxchan.training.monitor import SILENT, Monitor
+from jaxchan.training.monitor import Monitor
 
 Keep = Callable[[str, Callable[[], list[Result]]], list[Result]]
 """Computes a named part, or recalls it."""
@@ -32,8 +32,8 @@ class Bench:
     """With `score_from` after the validation symbols."""
     pilots: int
     """Of the paper's methods, and of every stem."""
-    keep: Keep = lambda name, compute: compute()
-    monitor: Monitor = SILENT
+    keep: Keep
+    monitor: Monitor
 
     def fit(
         self,
@@ -94,7 +94,9 @@ class Bench:
         if outcome.score is None:
             cause = f"{outcome.capture.label} has no symbols to score that were not trained on."
             return Result(trial, error=cause, source=origin)
-        held_out = slice(self.pilots, self.pilots + self._validation)
+        held_out = slice(
+            self.pilots, self.pilots + self.config.study.validation_symbols(self.pilots)
+        )
         sent = outcome.sent[held_out]
         values, points = outcome.values[held_out], self.signal.alphabet
         errors = 0 if points is None else bit_errors(values, sent, points).errors
@@ -107,10 +109,6 @@ class Bench:
             decoder=outcome.decoder,
             curves=outcome.curves,
         )
-
-    @property
-    def _validation(self) -> int:
-        return max(round(self.config.study.validation * self.pilots), 1)
 
     def _reused(self, trial: Trial, level: Level, stem: Result) -> Result:
         found = level.timed(self.signal, self.config.model_copy(update={"pilots": self.pilots}))

@@ -1,5 +1,6 @@
 """The config of `link simulate` and `link study`."""
 
+import math
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
@@ -33,6 +34,10 @@ class StudySettings(Settings):
     """Zero leaves the AWGN experiment out."""
     awgn_snr_db: float = Field(18, ge=-20, le=60)
     """Es/N0 at the lowest drive."""
+
+    def validation_symbols(self, pilots: int) -> int:
+        """How many symbols choose the stem."""
+        return math.ceil(self.validation * pilots)
 
 
 class StudyConfig(LinkConfig):

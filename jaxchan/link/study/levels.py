@@ -1,7 +1,7 @@
 """The levels of a study, measured or simulated, and how their symbols are split."""
 
-import contextlib
 import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import jax
@@ -15,6 +15,7 @@ from jaxchan.link.receiver import Lock, Reception, pulse_response
 from jaxchan.link.records import Capture, Signal
 from jaxchan.link.simulation.settings import Simulation
 from jaxchan.link.simulation.shot import Shot, transmit
+from jaxchan.link.study.config import StudyConfig
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,25 +55,17 @@ class Level:
         return Received(self.capture, reception)
 
 
-def split(
-    captures: list[Capture], signal: Signal, pilots: int | None, validation: float
-) -> tuple[int, Signal]:
+def split(captures: Sequence[Capture], signal: Signal, config: StudyConfig) -> tuple[int, Signal]:
     """The pilots of a typical capture, and the signal with a score that starts after validation."""
-    whole = signal.model_copy(update={"symbols": None})  # a short tx is split like any other
-    counts, known = [], []
-    for capture in captures:
-        known.append(min(len(capture.tx), signal.symbols or len(capture.tx)))
-        with contextlib.suppress(InputError):
-            counts.append(
-                pilot_count(capture, signal if known[-1] < len(capture.tx) else whole, pilots)
-            )
-    if not counts:
-        pilot_count(captures[0], whole, pilots)
-    pilots = statistics.median_high(counts or [pilots or 0])
-    score_from = max(pilots + max(round(validation * pilots), 1), signal.score_from or 0)
-    if score_from >= max(known):
+    known = [min(len(capture.tx), signal.symbols or len(capture.tx)) for capture in captures]
+    count = statistics.median_high(known)
+    # A tx that is shorter than the frame is split like any other.
+    known_part = signal.model_copy(update={"symbols": count})
+    pilots = pilot_count(captures[known.index(count)], known_part, config.pilots)
+    score_from = max(pilots + config.study.validation_symbols(pilots), signal.score_from or 0)
+    if score_from >= count:
         raise InputError(
-            f"Of {max(known):,} known symbols, none is left to score after the first "
-            f"{score_from:,}. Use fewer pilots, less validation or an earlier score_from."
+            f"Of {count:,} known symbols, none is left to score after the first {score_from:,}. "
+            "Use fewer pilots, less validation or an earlier score_from."
         )
     return pilots, signal.model_copy(update={"score_from": score_from})

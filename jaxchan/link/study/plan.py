@@ -42,7 +42,7 @@ def compare(bench: Bench, levels: Sequence[Level], sweep_pilots: bool) -> list[R
 def choose_stems(exhaustive: Sequence[Result]) -> tuple[Result, Result | None]:
     """The network that is best on validation symbols, and the one at the highest drive above it."""
     trained = [result for result in exhaustive if result.validation]
-    stem = min(trained, key=lambda result: result.validation or ())
+    stem = min(trained, key=lambda result: tuple(result.validation or ()))
     highest = max(trained, key=_drive)
     return stem, highest if stem.trial.drive is not None and _drive(highest) > _drive(
         stem

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from jaxchan.dsp.working_range import WorkingRange, training_efficiency, working_range
-from jaxchan.link.study.results import Result, distinct, select
+from jaxchan.link.study.results import Result, by_method, distinct, select
 
 _FIRST_STEP = 1.25
 _WIDEST_EDGE = 1.5  # the ratio of the two drives that an end of a range is interpolated between
@@ -73,11 +73,8 @@ def _further(grown: float, reach: float) -> float:
 def method_ranges(results: Sequence[Result]) -> list[MethodRange]:
     """The range of every method that has one."""
     by_trial = {result.trial: result for result in results}
-    swept, found = select(results, "levels", "extended"), []
-    for constellation, method, seed in dict.fromkeys(
-        (r.trial.constellation, r.trial.method, r.trial.seed) for r in swept
-    ):
-        own = select(swept, constellation=constellation, method=method, seed=seed)
+    found = []
+    for label, own in by_method(results).items():
         levels = select(own, "levels")
         whole, within = span(own), span(levels)
         if whole is None or within is None:
@@ -89,8 +86,6 @@ def method_ranges(results: Sequence[Result]) -> list[MethodRange]:
         )
         epochs = sum(result.epochs or 0 for result in trained) or None
         efficiency = training_efficiency(within.width, epochs) if epochs else None
-        label, extent = (constellation, method, seed), (whole.width, whole.low, whole.high)
-        found.append(
-            MethodRange(*label, *extent, whole.cut_off, within.width, known, epochs, efficiency)
-        )
+        extent = whole.width, whole.low, whole.high, whole.cut_off
+        found.append(MethodRange(*label, *extent, within.width, known, epochs, efficiency))
     return found

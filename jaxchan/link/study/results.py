@@ -1,6 +1,6 @@
 """What a study finds: one record for each method at each level."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
@@ -36,7 +36,7 @@ class Result(NamedTuple):
     """Where the model was transferred from."""
     epochs: int | None = None
     """That a network was trained for at this level."""
-    validation: tuple[float, float] | None = None
+    validation: Sequence[float] | None = None
     """Bit errors and NMSE in dB on the symbols that choose the stem."""
     decoder: Decoder | None = None
     curves: Mapping[str, np.ndarray] = MappingProxyType({})
@@ -68,6 +68,15 @@ def select(results: Iterable[Result], *sweeps: Sweep, **equal: Any) -> list[Resu
         if (not sweeps or result.trial.sweep in sweeps)
         and all(getattr(result.trial, key) == value for key, value in equal.items())
     ]
+
+
+def by_method(results: Iterable[Result]) -> dict[tuple[str, str, int], list[Result]]:
+    """Each sweep over the drive, with its extra levels, by constellation, method and seed."""
+    sweeps: dict[tuple[str, str, int], list[Result]] = {}
+    for result in select(results, "levels", "extended"):
+        trial = result.trial
+        sweeps.setdefault((trial.constellation, trial.method, trial.seed), []).append(result)
+    return sweeps
 
 
 def distinct(results: Iterable[Result], key: str) -> list[Any]:
