@@ -26,8 +26,9 @@ def by_position(values: np.ndarray, position: np.ndarray) -> np.ndarray:
     >>> by_position(np.array([1.0, 5.0, 3.0]), np.array([0, 7, 0])).tolist()
     [2.0, 5.0]
     """
-    member = np.unique(position)[:, None] == position
-    return member / member.sum(1, keepdims=True) @ values
+    order = np.argsort(position, kind="stable")
+    _, starts, counts = np.unique(position[order], return_index=True, return_counts=True)
+    return (np.add.reduceat(values[order], starts).T / counts).T
 
 
 def thinned(profiles: Profiles, most: int) -> Profiles:

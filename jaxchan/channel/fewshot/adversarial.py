@@ -8,7 +8,15 @@ import numpy as np
 import optax
 
 from jaxchan.channel.fewshot.generator import Generator, sound
-from jaxchan.channel.fewshot.tasks import DETAILS, FEATURES, ROWS, TILE_TAPS, Summary, Tasks
+from jaxchan.channel.fewshot.tasks import (
+    DETAILS,
+    FEATURES,
+    ROWS,
+    TEXTURE,
+    TILE_TAPS,
+    Summary,
+    Tasks,
+)
 from jaxchan.channel.wgan import Mlp, critic_pass
 
 Losses = dict[str, jax.Array]
@@ -19,7 +27,6 @@ _BATCH = 8
 _PATCH_TAPS, _PATCH_DB = 16, 10.0
 _PATCHES = _BATCH * ROWS * TILE_TAPS // _PATCH_TAPS
 _CRITIC_WIDTHS = (32, 32, 1)
-_CRITIC_SEES = np.array([26, 31, 33, 34, 35])
 _PENALTY = 10.0
 _AVERAGING = 0.03
 
@@ -64,7 +71,7 @@ def initial_networks(key: jax.Array) -> Networks:
     """Untrained networks, whose generator draws little more than fading about the shrunk mean."""
     generator_key, critic_key = jax.random.split(key)
     summary = Summary(np.zeros((1, FEATURES)), np.zeros((1, DETAILS)))
-    patch = np.zeros(_PATCH_TAPS + len(_CRITIC_SEES))
+    patch = np.zeros(_PATCH_TAPS + len(TEXTURE))
     critic = Mlp(_CRITIC_WIDTHS).init(critic_key, patch)["params"]
     return Networks(Generator().init(generator_key, summary)["params"], critic)
 
@@ -78,14 +85,12 @@ def start(networks: Networks) -> State:
 
 def step(key: jax.Array, state: State, tasks: Tasks, plan: Plan) -> tuple[State, Losses]:
     """Move both networks once, on a batch of tasks."""
-    picks, offset, mix = jnp.split(
-        jax.random.uniform(key, (_BATCH + 1 + _PATCHES,)), [_BATCH, _BATCH + 1]
-    )
+    chances = jax.random.uniform(key, (1 + _BATCH + _PATCHES,))
+    offset, picks, mix = jnp.split(chances, [1, 1 + _BATCH])
     batch = jax.tree.map(lambda x: x[(picks * len(x)).astype(int)], tasks)
     size = 3 * _BATCH * ROWS * TILE_TAPS
-    noise = jax.lax.dynamic_slice_in_dim(
-        plan.noise, (offset[0] * (NOISE_POOL - size)).astype(int), size
-    )
+    first = (offset[0] * (NOISE_POOL - size)).astype(int)
+    noise = jax.lax.dynamic_slice_in_dim(plan.noise, first, size)
     gradient, (losses, critic_gradient) = jax.grad(_generator_loss, has_aux=True)(
         *state.networks, batch, noise.reshape(3, _BATCH, ROWS, -1), mix[:, None], plan.critic_weight
     )
@@ -122,9 +127,9 @@ def _moved(state: State, gradients: Networks, plan: Plan) -> State:
 def _patches(rows_db: jax.Array, summary: Summary) -> jax.Array:
     """What the critic judges: short stretches of rows, each with a few features of its taps."""
     patches = rows_db.reshape(_BATCH, ROWS, -1, _PATCH_TAPS) / _PATCH_DB
-    features = summary.features[:, None, _PATCH_TAPS // 2 :: _PATCH_TAPS, _CRITIC_SEES]
-    features = jnp.broadcast_to(features, (*patches.shape[:-1], len(_CRITIC_SEES)))
-    return jnp.concatenate([patches, features], -1).reshape(-1, _PATCH_TAPS + len(_CRITIC_SEES))
+    features = summary.features[:, None, _PATCH_TAPS // 2 :: _PATCH_TAPS, TEXTURE]
+    features = jnp.broadcast_to(features, (*patches.shape[:-1], len(TEXTURE)))
+    return jnp.concatenate([patches, features], -1).reshape(-1, _PATCH_TAPS + len(TEXTURE))
 
 
 def _energy_score(real_db: jax.Array, fake_db: jax.Array) -> jax.Array:

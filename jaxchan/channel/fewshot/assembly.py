@@ -9,6 +9,7 @@ from jaxchan.channel.fewshot.alignment import Aligned, Alignment, Places, draw_p
 from jaxchan.channel.fewshot.calibration import Calibration, calibrate, corrected
 from jaxchan.channel.fewshot.levels import Levels
 from jaxchan.channel.profiles import Conditions, Draws
+from jaxchan.errors import InputError
 from jaxchan.training.model import Model
 
 DrawRows = Callable[[np.random.Generator, dict[str, Any], Places], np.ndarray]
@@ -55,6 +56,12 @@ def draw(
     alignment = Alignment(**params["alignment"])
     index = None if label is None else np.searchsorted(names, label)
     places = draw_places(rng, alignment, n, index, distance_m)
+    taps = alignment.trend_db.shape[1]
+    if distance_m is not None and places.arrival.max() >= taps:
+        raise InputError(
+            f"At {distance_m[places.arrival.argmax()]:g} m the first path would arrive after the "
+            f"last of the model's {taps} taps. Give a distance nearer to those measured."
+        )
     drawn_db = unalign(alignment, places, draw_rows(rng, params["own"], places))
     return Draws(
         corrected(Calibration(**params["calibration"]), Levels(**params["levels"]), drawn_db),

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from jaxchan.channel.fewshot.alignment import Aligned
-from jaxchan.channel.fewshot.levels import Levels, clipping_level_db, to_power
+from jaxchan.channel.fewshot.levels import Levels, clipping_level_db, to_power, with_shared_peak
 from jaxchan.channel.fewshot.marginals import SCORES, own_quantiles
 from jaxchan.channel.fewshot.shrinkage import shrunk_effect
 from jaxchan.channel.folds import by_position
@@ -37,8 +37,8 @@ class Calibration(NamedTuple):
 def calibrate(aligned: Aligned, trial_db: np.ndarray) -> Calibration:
     """Compare `trial_db[draws, taps]` with the measurements."""
     measured_db = by_position(aligned.measured_db, aligned.profiles.position_index)
-    offset_db = shrunk_effect(measured_db - trial_db.mean(0))
-    trial_db = trial_db + offset_db
+    offset_db = shrunk_effect(measured_db - with_shared_peak(aligned.levels, trial_db).mean(0))
+    trial_db = with_shared_peak(aligned.levels, trial_db + offset_db)
     clipping_db = clipping_level_db(aligned.levels, trial_db)
     drawn = delay_spread_taps(to_power(aligned.levels, trial_db, clipping_db))
     measured = delay_spread_taps(aligned.profiles.pdps)
@@ -48,7 +48,7 @@ def calibrate(aligned: Aligned, trial_db: np.ndarray) -> Calibration:
 
 def corrected(calibration: Calibration, levels: Levels, drawn_db: np.ndarray) -> np.ndarray:
     """Finished profiles in linear power."""
-    drawn_db = drawn_db + calibration.offset_db
+    drawn_db = with_shared_peak(levels, drawn_db + calibration.offset_db)
     return to_power(levels, _with_spreads(drawn_db, calibration), calibration.clipping_db)
 
 

@@ -7,11 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxchan.channel.fewshot.tasks import DETAILS, Summary
+from jaxchan.channel.fewshot.tasks import DETAILS, OVERALL, Summary
 from jaxchan.dsp.pdp import Array
 
 _WIDTH = 48
-_OVERALL = 6  # The last features hold for a whole profile.
 _DEEPEST_FADE = 3e-4
 _NEPERS_PER_DB = float(np.log(10) / 10)
 
@@ -46,7 +45,7 @@ class Generator(nn.Module):
         x += _hidden(nn.Dense(_WIDTH)(x))
         outputs = nn.Dense(DETAILS + 5, kernel_init=nn.initializers.zeros)(x)
         level, k_factor, rarity, echo, slope = jnp.moveaxis(outputs[..., DETAILS:], -1, 0)
-        x = _hidden(nn.Dense(16)(features[..., :1, -_OVERALL:]))
+        x = _hidden(nn.Dense(16)(features[..., :1, -OVERALL:]))
         width, edge = jnp.moveaxis(nn.Dense(2, kernel_init=nn.initializers.zeros)(x), -1, 0)
         return Physics(
             mean_db=0.5 * (outputs[..., :DETAILS] * details_db).sum(-1),

@@ -7,8 +7,8 @@ import numpy as np
 from jaxchan.channel.scores import RANGE_DB
 from jaxchan.dsp.pdp import decibels
 
-_DEEPEST_DB = 150.0
-_CLIPPED_DROP_DB = 10.0
+_DEEPEST_DB = 80.0  # Under the weakest peak. Only a simulation without noise goes lower.
+_CLIPPED_DROP_DB, _TOP_DB = 10.0, 15.0
 
 
 class Levels(NamedTuple):
@@ -27,7 +27,7 @@ class Levels(NamedTuple):
 
 def to_decibels(pdps: np.ndarray) -> tuple[Levels, np.ndarray]:
     """The profiles in dB. Clipped taps lie well under the rest, so that they stay apart."""
-    lowest = max(pdps.min(), pdps.max() * 10 ** (-_DEEPEST_DB / 10))
+    lowest = max(pdps.min(), pdps.max(1).min() * 10 ** (-_DEEPEST_DB / 10))
     clipped = pdps <= lowest * (1 + 1e-6)
     profiles_db, weakest = decibels(pdps, lowest), 0.0
     if 2 < clipped.sum() < clipped.size:
@@ -35,8 +35,24 @@ def to_decibels(pdps: np.ndarray) -> tuple[Levels, np.ndarray]:
         visible_db = max(profiles_db.min(), profiles_db.max() - RANGE_DB)
         profiles_db[clipped] = min(profiles_db[~clipped].min() - _CLIPPED_DROP_DB, visible_db)
     share = clipped.mean() if weakest else 0.0
-    facts = (share, pdps.min(), weakest, _shared(pdps.max(1)), _shared(pdps.sum(1)))
+    facts = (
+        share,
+        lowest if pdps.all() else 0.0,
+        weakest,
+        _shared(pdps.max(1)),
+        _shared(pdps.sum(1)),
+    )
     return Levels(*map(np.array, facts)), profiles_db
+
+
+def with_shared_peak(levels: Levels, drawn_db: np.ndarray) -> np.ndarray:
+    """Move each draw's top to the shared peak, if any. Scaling it whole would shake its floor."""
+    if not levels.peak_power:
+        return drawn_db
+    top_db = drawn_db.max(1, keepdims=True)
+    gain_db = decibels(np.asarray(levels.peak_power)) - top_db
+    nearness = 1 + (drawn_db - top_db) / (_TOP_DB + 2 * np.abs(gain_db))
+    return drawn_db + gain_db * nearness.clip(0)
 
 
 def clipping_level_db(levels: Levels, drawn_db: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ WIDTHS_TAPS = 0.7 * 2.0 ** np.arange(7)
 """The deviations of the Gaussian filters that part one band of detail from the next."""
 
 _REACH = 1.6
+_VARIANCE_ROWS = 64  # More would cost time and tell little.
 _CAUTION_ON_MEAN, _CAUTION_ON_EFFECT = 1.8, 3.0
 
 
@@ -21,8 +22,9 @@ def bands(rows: np.ndarray) -> np.ndarray:
 
 def band_statistics(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean of `rows[positions, taps]` in each band, and that mean's variance."""
-    parts = bands(rows)
-    return parts.mean(0), parts.var(0) / max(len(rows) - 1, 1)
+    some = rows[:: -(-len(rows) // _VARIANCE_ROWS)]
+    variance = bands(some).var(0) * len(some) / max(len(some) - 1, 1)
+    return bands(rows.mean(0)), variance / len(rows)
 
 
 def local_mean(values: np.ndarray, reach: float = _REACH) -> np.ndarray:

@@ -21,9 +21,13 @@ from jaxchan.channel.folds import by_position
 TILE_TAPS, ROWS = 128, 8
 """A task covers so many taps and rows, whatever the grid."""
 FEATURES, DETAILS = 45, 17
+OVERALL = 6
+"""So many features, the last, hold for a whole profile."""
+TEXTURE = np.array([26, 31, 33, 34, 35])
+"""The features that tell a stretch's scatter, echoes, peaks, roughness and envelope."""
 
 _LAGS = np.array([1, 2, 3, 5, 8])
-_UNSEEN = 32
+_UNSEEN, _MOST_SEEN = 32, 64
 _SPLITS, _MEASURED_TASKS = 10, 64
 
 
@@ -76,7 +80,7 @@ def summarise(rows_db: np.ndarray, position: np.ndarray, onset: int, parts: Part
         np.tanh((mean_db - np.quantile(mean_db, 0.1)) / 15) * 2 - 1,
         np.tanh(delay / 8),
     ]
-    overall = [np.log(min(n, 64) / 16), *4 * np.log(changes_db[:-1] / changes_db[-1]) + 1]
+    overall = [np.log(min(n, _MOST_SEEN) / 16), *4 * np.log(changes_db[:-1] / changes_db[-1]) + 1]
     overall.append(np.log(changes_db[-1]) - 1)
     features = np.c_[np.transpose(local), np.broadcast_to(overall, (taps, len(overall)))]
     doubt_db = 3 * np.sqrt(chance[1])
@@ -106,8 +110,9 @@ def measured_tasks(rng: np.random.Generator, aligned: Aligned) -> Tasks:
         if number % 5 == 0:
             rank = rng.permutation(count)[position]
         left = rank % min(count, 5) == number % min(count, 5)
-        seen = np.unique(position[~left], return_inverse=True)[1]
-        splits.append(_tasks(rng, rows_db[~left], seen, onset, rows_db[left]))
+        seen = ~left & (rank < _MOST_SEEN)
+        index = np.unique(position[seen], return_inverse=True)[1]
+        splits.append(_tasks(rng, rows_db[seen], index, onset, rows_db[left]))
     tasks = _joined(splits)
     tile = np.arange(len(tasks.mean_db)) % len(splits[0].mean_db)
     first = np.flatnonzero(tile == onset // TILE_TAPS)  # On any grid, the strong taps have a say.
