@@ -41,6 +41,18 @@ def resample(samples: np.ndarray, times: np.ndarray, stride: float = 1.0) -> np.
     return values
 
 
+def analytic(samples: np.ndarray) -> np.ndarray:
+    """The complex signal without negative frequencies whose real part is `samples`.
+
+    >>> complex(analytic(np.cos(np.pi / 2 * np.arange(1024)))[513].round(2) + 0)
+    1j
+    """
+    size = 1 << len(samples).bit_length()
+    spectrum = np.fft.rfft(samples, size)
+    spectrum[1:-1] *= 2
+    return np.fft.ifft(spectrum, size)[: len(samples)]
+
+
 @functools.lru_cache(maxsize=8)
 def _kernel(stride: float) -> np.ndarray:
     """A Kaiser-windowed sinc at each fraction of a sample: `[phases, taps]`."""

@@ -70,16 +70,21 @@ class Probe:
             )
         return block_means(self.density(values))
 
-    def errors(self, samples: np.ndarray, faults: list[str]) -> dict[str, np.ndarray]:
-        """Each block's delay, gain, phase or offset, by one Newton step on the likelihood."""
+    def errors(
+        self, samples: np.ndarray, faults: list[str], carrier: float = 0.0
+    ) -> dict[str, np.ndarray]:
+        """Each block's delay, gain, phase or offset, by one Newton step on the likelihood.
+
+        With the `carrier` in radians a symbol, the delay is that of the envelope alone.
+        """
         values = self.values(samples)
         centre = self.likelihood(values)
         small = min(self.deviation / 2, 0.05)
         direct = self.weights.sum()
         undo: dict[str, Callable[[float], np.ndarray]] = {
-            "delay": lambda x: self.values(samples, late=x / 4),
+            "delay": lambda x: self.values(samples, late=x / 3) * _turn(carrier * x / 3),
             "gain": lambda x: values * np.exp(-x),
-            "phase": lambda x: values * np.exp(-1j * x),
+            "phase": lambda x: values * _turn(x),
             "i": lambda x: values - x * direct,
             "q": lambda x: values - 1j * x * direct,
         }
@@ -88,8 +93,12 @@ class Probe:
             low, high = (self.likelihood(undo[fault](x)) for x in (-small, small))
             curvature = np.mean(2 * centre - low - high)
             steps = (high - low) / 2 / curvature if curvature > 0 else np.zeros(len(centre))
-            errors[fault] = steps * small / (4 if fault == "delay" else 1)
+            errors[fault] = steps * small / (3 if fault == "delay" else 1)
         return errors
+
+
+def _turn(angle: float) -> complex:
+    return np.exp(-1j * angle) if angle else 1.0
 
 
 def block_means(values: np.ndarray, size: int = BLOCK) -> np.ndarray:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from jaxchan.dsp.resample import reach, resample
+from jaxchan.dsp.resample import analytic, reach, resample
 from jaxchan.errors import InputError
 from jaxchan.link.records import GUARD
 
@@ -113,6 +113,11 @@ class Track:
         turned = 1j * self.turn * places if self.turn else 0
         return self.gain * np.exp(_between(self.fade, places) + turned)
 
+    def after(self, symbols: int) -> "Track":
+        """A plain track that starts where this one has come after `symbols`."""
+        phase = _between(self.fade, np.array([symbols])).imag
+        return Track(self.time(symbols), self.step, self.turn, fade=np.real_if_close(1j * phase))
+
     def plus(self, **drifts: np.ndarray) -> "Track":
         """The track with more `delay`, `fade` or `offset`."""
         sums = {}
@@ -132,7 +137,10 @@ class Track:
         samples = samples - _between(self.offset, places)
         if self.image:
             samples -= self.image * samples.conj()
-        samples = samples / self.gains(places)
+        gains = self.gains(places)
+        if single.kind == "f" and np.iscomplexobj(gains):  # the phase of a real passband signal
+            samples = analytic(samples.real)
+        samples = samples / gains
         samples[(times <= -1) | (times >= len(recording))] = 0
         return (samples if single.kind == "c" else samples.real).astype(single)
 

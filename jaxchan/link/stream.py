@@ -87,7 +87,7 @@ class Stream:
         points, sps = self.decoder.signal.alphabet, frame.sps
         origin, stride = track, self.block - _OVERLAP
         for first in itertools.count(stride, stride):
-            track = Track(track.time(stride), track.step, track.turn)
+            track = track.after(stride)
             size = count(track, first)
             if size <= _OVERLAP:
                 return

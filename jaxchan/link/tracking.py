@@ -4,6 +4,7 @@ Every correction is smooth and is made only if noise does not explain it, so a s
 left as it is, and nothing slips where decisions are poor.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,7 +20,8 @@ from jaxchan.link.records import GUARD, Signal
 
 _FIRST_HORIZON = 1024
 _PASSES = 3
-_CLEAR_GAIN = 0.01  # nats a symbol that a coarse correction must add to the likelihood
+# Nats a symbol that a coarse correction must add to the likelihood. A loop also fits noise.
+_LEVEL_PRICE, _LOOP_PRICE = 0.01, 0.05
 _WAVEFORM_BLOCKS = 32  # a waveform's neighbouring errors are alike, so more are averaged
 
 
@@ -36,11 +38,9 @@ class Tracker:
         """From a frame's rough start and nominal rate to its whole track."""
         points = self.signal.alphabet
         samples = self._cut(track, self.symbols)
-        faults = ["delay"] if self.signal.sps > 1 or points is None else []
-        lines = faults.copy()
+        lines = ["delay"] if self.signal.sps > 1 or points is None else []
         if np.iscomplexobj(samples):
             track = self._undo_mixer(track, samples)
-            faults.append("phase")
             lines.append("phase")
         if points is None:
             return self._follow_pilots(self._straighten(track, lines))
@@ -48,10 +48,13 @@ class Tracker:
         if timing is not None:
             track = _retimed(track, *timing, self.symbols)
             lines.remove("delay")
-        track, samples = self._level(self._straighten(track, lines), points)
-        if self.signal.modulation == "baseband":
-            faults += ["i", "q"] if np.iscomplexobj(samples) else ["i"]
-        return self._refine(track, samples, ["gain", *faults])
+        return self._refine(*self._level(self._straighten(track, lines), points))
+
+    @property
+    def _carrier(self) -> float:
+        """Radians by which a delay of one symbol period turns CAP's symbols."""
+        turns = self.signal.modulation == "cap" and np.iscomplexobj(self.pilots)
+        return 2 * np.pi * (self.signal.carrier or 0) if turns else 0.0
 
     def _cut(self, track: Track, symbols: int) -> np.ndarray:
         return track.cut(self.recording, symbols, self.signal.sps)
@@ -117,19 +120,22 @@ class Tracker:
         )
         offset = slow_part(blocks.mean(axis=1))
         gain = slow_part(np.log(np.mean(np.abs(blocks - offset[:, None]) ** 2, axis=1) + 1e-3) / 2)
-        candidates = [(track, samples)]
+        candidates = [(track, samples, 0.0)]
         if offset.any() or gain.any():
             level = track.plus(offset=offset * track.gains(block_centres(len(offset))), fade=gain)
-            candidates.append((level, self._cut(level, self.symbols)))
-        if np.iscomplexobj(samples):
-            for level, levelled in candidates.copy():
+            candidates.append((level, self._cut(level, self.symbols), _LEVEL_PRICE))
+        if np.iscomplexobj(samples) or self._carrier:
+            for level, levelled, price in candidates.copy():
                 values = self._probe(levelled, _FIRST_HORIZON).values(levelled)
-                locked = level.plus(fade=1j * slow_part(_phase_loop(values, self.pilots, points)))
-                candidates.append((locked, self._cut(locked, self.symbols)))
+                phase = slow_part(_phase_loop(values, self.pilots, points))
+                if np.ptp(phase) > 0.1:
+                    locked = level.plus(fade=1j * (phase - phase[0]))
+                    candidates.append(
+                        (locked, self._cut(locked, self.symbols), price + _LOOP_PRICE)
+                    )
         if len(candidates) == 1:
-            return candidates[0]
-        fits = [self._fit(samples) - _CLEAR_GAIN * n for n, (_, samples) in enumerate(candidates)]
-        return candidates[int(np.argmax(fits))]
+            return track, samples
+        return max(candidates, key=lambda each: self._fit(each[1]) - each[2])[:2]
 
     def _fit(self, samples: np.ndarray) -> float:
         """The mean log-likelihood of a symbol, comparable between probes."""
@@ -137,28 +143,44 @@ class Tracker:
         dimensions = 2 if np.iscomplexobj(probe.pilots) else 1
         return probe.likelihood(probe.values(samples)).mean() - dimensions * np.log(probe.deviation)
 
-    def _refine(self, track: Track, samples: np.ndarray, faults: list[str]) -> Track:
+    def _refine(self, track: Track, samples: np.ndarray) -> Track:
         """Newton steps towards the smooth drifts under which the values are likeliest."""
+        envelope, baseband = np.iscomplexobj(samples), self.signal.modulation == "baseband"
+        possible = {
+            "gain": True,
+            "delay": self.signal.sps > 1,
+            "phase": envelope or self._carrier,
+            "i": baseband,
+            "q": envelope,
+        }
+        faults = [fault for fault, is_possible in possible.items() if is_possible]
         for remaining in reversed(range(_PASSES)):
-            errors = self._probe(samples).errors(samples, faults)
-            drifts = {
-                fault: np.clip(slow_part(error), -0.1, 0.1) for fault, error in errors.items()
-            }
-            faults = [fault for fault, drift in drifts.items() if drift.any()]
-            if not faults:
+            drifts = self._drifts(self._probe(samples).errors(samples, faults, self._carrier))
+            if not any(drift.any() for drift in drifts.values()):
                 break
-            zero = np.zeros(self.symbols // BLOCK)
-            delay, gain, phase, i, q = (
-                drifts.get(x, zero) for x in ("delay", "gain", "phase", "i", "q")
-            )
-            offset = (i + 1j * q) * track.gains(block_centres(len(zero)))
-            fade = gain + 1j * phase
+            offset = np.real_if_close(drifts["i"] + 1j * drifts["q"])
             track = track.plus(
-                delay=delay, fade=np.real_if_close(fade), offset=np.real_if_close(offset)
+                delay=drifts["delay"],
+                fade=np.real_if_close(drifts["gain"] + 1j * drifts["phase"]),
+                offset=offset * track.gains(block_centres(len(offset))),
             )
             if remaining:
                 samples = self._cut(track, self.symbols)
         return track
+
+    def _drifts(self, errors: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """The slow part of each fault's errors, and zeros for the faults that were not measured."""
+        drifts: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(self.symbols // BLOCK))
+        if self._carrier:
+            # CAP's phase shows a delay best. Only where the envelope disagrees has it turned alone.
+            by_phase = -errors["phase"] / self._carrier
+            apart = slow_part(errors["delay"] - by_phase)
+            drifts["delay"] = slow_part(by_phase) + apart
+            drifts["phase"] = self._carrier * (apart - apart[0])
+        drifts |= {
+            fault: slow_part(error) for fault, error in errors.items() if fault not in drifts
+        }
+        return drifts
 
 
 def _retimed(track: Track, places: np.ndarray, delays: np.ndarray, symbols: int) -> Track:

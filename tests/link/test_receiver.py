@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import scipy.signal
 
 from jaxchan.dsp.cap import root_raised_cosine
 from jaxchan.dsp.error_rates import nmse_db
@@ -88,6 +89,15 @@ def test_a_turning_phase_under_iq_imbalance(turns):
     assert (
         payload_nmse_db(receive(replace(capture, rx=skewed), QAM, PILOTS), QAM) < floor_db(QAM) + 1
     )
+
+
+@pytest.mark.parametrize("radians", [0.08, 0.3, 4])
+def test_a_cap_phase_that_turns_without_a_delay(radians):
+    capture = record(CAP, ppm=20)
+    rx = scipy.signal.hilbert(capture.rx) * np.exp(1j * radians * np.sin(4 * ramp(capture)))
+    reception = receive(replace(capture, rx=rx.real), CAP, PILOTS)
+    assert reception.lock.clock_ppm == pytest.approx(20, abs=2)
+    assert payload_nmse_db(reception, CAP) < floor_db(CAP) + 0.5
 
 
 def test_real_symbols_in_a_turning_complex_capture():
