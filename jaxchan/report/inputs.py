@@ -57,7 +57,7 @@ def traces_chart(traces: Sequence[Trace]) -> Chart:
             order = np.argsort(frequency)
             floor = density.max() * 10 ** (-_RANGE_DB / 10)
             spectrum.plot(frequency[order], decibels(density[order], floor), **line)
-        waveform.set(xlabel="Time (µs)" if is_timed else "Sample", ylabel="Real part")
+        waveform.set(xlabel="Time (µs)" if is_timed else "Sample", ylabel="Value (real part)")
         unit = "MHz" if is_timed else "sample rates"
         spectrum.set(xlabel=f"Frequency ({unit})", ylabel="Power density (dB)")
         figure.legend(loc="outside upper center", ncols=4)

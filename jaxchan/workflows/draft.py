@@ -109,7 +109,7 @@ class _Open(NamedTuple):
 
 def _agreed(key: str, values: set[Any]) -> dict[str, Any]:
     """The key and its value, if all files give the same."""
-    return {key: value for value in values if value and len(values) == 1}
+    return {key: values.pop()} if len(values) == 1 and all(values) else {}
 
 
 def _files(folder: Path, dtype: str | None, apart: list[str | Path | None]) -> list[Path]:

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
+CUT_SHORT = "the last number is short and has no line end after it, so the file seems truncated"
 TAIL_BYTES = 16_384
 """How much of a file's end `ends_inside_number` needs."""
 
@@ -90,12 +91,14 @@ def ends_inside_number(tail: bytes) -> bool:
     lines = lines[len(lines) // 3 :]  # Those before may be a header.
     if len(lines) < 8 or not re.search(rb"[\d.e+-]\Z", tail.lower()):
         return False
-    ends = (re.split(rb"[^\w.+-]", line[-40:])[-1].replace(b"-", b"+") for line in lines)
-    *forms, last = (re.sub(rb"\d", b"0", end).lstrip(b"+0") for end in ends)
-    if not all(forms) or re.search(rb"[^0.e+]", last + forms[-1]):
+    *ends, end = (re.split(rb"[^\w.+-]", line[-40:].rstrip(b",;\t "))[-1] for line in lines)
+    *forms, last = (re.sub(rb"[\d+-]", b"0", text).lstrip(b"0") for text in (*ends, end))
+    if not all(forms) or re.search(rb"[^0.e]", last + forms[-1]):
         return False
     if all(b"e" in form for form in forms):
         forms, last = [form.partition(b"e")[2] for form in forms], last.partition(b"e")[2]
-    elif len(forms) < 64:  # Fewer could be alike by chance.
+    elif len(forms) < 32:  # Fewer could be alike by chance.
         return False
+    elif len(set(forms)) > 1 or len(forms) < 64:  # Trailing zeros are not printed.
+        return len(last) + 3 <= min(map(len, forms)) and end.lstrip(b"+-") not in (b"0", b"0.0")
     return len(set(forms)) == 1 and len(last) < len(forms[0])

@@ -12,7 +12,7 @@ import numpy as np
 from jaxchan.errors import InputError
 from jaxchan.files import limits
 from jaxchan.files.contents import Contents
-from jaxchan.files.formats.cells import TAIL_BYTES, decode, ends_inside_number
+from jaxchan.files.formats.cells import CUT_SHORT, TAIL_BYTES, decode, ends_inside_number
 from jaxchan.files.formats.layout import Layout, find_layout
 from jaxchan.files.formats.lines import LINE, bytes_at, line_fault, line_number, pieces
 from jaxchan.files.formats.rows import parse_rows
@@ -35,7 +35,7 @@ def read(path: Path) -> Contents:
     size = path.stat().st_size
     check_limit(path, size, limits.MAX_TEXT_BYTES, "bytes")
     if ends_inside_number(bytes_at(path, max(0, size - TAIL_BYTES), TAIL_BYTES)):
-        raise _fault(path, size - 1, "the file is truncated inside a number")
+        raise _fault(path, size - 1, CUT_SHORT)
     contents, footer = _read_table(path, 0)
     for number in itertools.count(2):
         block = _BLOCK.search(bytes_at(path, footer, _FOOTER_BYTES).replace(b"\r", b"\n"))

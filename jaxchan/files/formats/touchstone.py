@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxchan.errors import InputError
 from jaxchan.files.contents import Contents
-from jaxchan.files.formats.cells import TAIL_BYTES, Dialect, decode, ends_inside_number
+from jaxchan.files.formats.cells import CUT_SHORT, TAIL_BYTES, Dialect, decode, ends_inside_number
 from jaxchan.files.formats.lines import line_fault
 from jaxchan.files.limits import MAX_TOUCHSTONE_BYTES, check_limit
 
@@ -26,7 +26,7 @@ def read(path: Path) -> Contents:
     data = path.read_bytes()
     lines = [line.partition("!")[0].strip() for line in io.StringIO(decode(data), newline=None)]
     if ends_inside_number(data[-TAIL_BYTES:]):
-        raise line_fault(path, len(lines), "the file is truncated inside a number")
+        raise line_fault(path, len(lines), CUT_SHORT)
     option, keywords, rows = _split(path, lines)
     ports = int(keywords.get("number of ports") or re.sub(r"\D", "", path.suffix) or 0)
     if ports < 1:
