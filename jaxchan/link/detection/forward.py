@@ -66,18 +66,27 @@ class Stage(nn.Module):
 
 
 class ForwardModel(nn.Module):
-    """Nonlinear stages in a row, then one long filter and an offset."""
+    """A long filter, nonlinear stages in a row, another long filter and an offset."""
 
     channels: int
+    lead: int
+    """Taps of the first long filter."""
     stages: int
     memory: int
     filters: int
     units: int
     response: int
+    """Taps of the last."""
+
+    @property
+    def sizes(self) -> list[tuple[int, int, int]]:
+        """Each stage's memory, filters and units. The first long filter is one with no units."""
+        return [(self.lead, self.channels, 0)] + [
+            (self.memory, self.filters, self.units)
+        ] * self.stages
 
     def setup(self) -> None:
-        sizes = self.channels, self.memory, self.filters, self.units
-        self.stage = [Stage(*sizes) for _ in range(self.stages)]
+        self.stage = [Stage(self.channels, *sizes) for sizes in self.sizes]
         self.taps = self.param("taps", lambda _: _wire(self.channels, self.channels, self.response))
         self.offset = self.param("offset", nn.initializers.zeros, (self.channels, 1))
 
@@ -106,9 +115,10 @@ class Slopes(NamedTuple):
         return sum(terms, self.by_filtered[:, 0] * change[:, None, 0])
 
 
-def curve(model: ForwardModel, params: Params, filtered: jax.Array) -> Any:
-    """The curve of a stage with these parameters."""
-    stage = Stage(model.channels, model.memory, model.filters, model.units, parent=None)
+def curve(params: Params, filtered: jax.Array) -> Any:
+    """The curve of the stage that has these parameters."""
+    filters, channels, memory = params["taps"].shape
+    stage = Stage(channels, memory, filters, len(params["knees"]), parent=None)
     return stage.apply({"params": params}, filtered, method="curve")
 
 
@@ -117,10 +127,10 @@ def linearize(
 ) -> tuple[jax.Array, list[Slopes]]:
     """What the long filter is given, and each stage's derivatives on the way there."""
     slopes = []
-    for number in range(model.stages):
+    for number in range(len(model.sizes)):
         own = params[f"stage_{number}"]
         filtered = convolve(sent, own["taps"])
-        bent, backward = jax.vjp(functools.partial(curve, model, own), filtered)
+        bent, backward = jax.vjp(functools.partial(curve, own), filtered)
         rows = [backward(row[:, None] * jnp.ones_like(bent))[0] for row in jnp.eye(len(bent))]
         slopes.append(Slopes(sent, own, filtered, jnp.stack(rows)))
         sent = bent

@@ -77,10 +77,15 @@ def jacobian(
     rows: list[jax.Array] = []
     for stage in stages:
         rows = [stage.onward(convolve(earlier, stage.params["taps"])) for earlier in rows]
-        of_sample = jax.jacrev(functools.partial(curve, model))
-        own = jax.vmap(of_sample, (None, -1), -1)(stage.params, stage.filtered)
-        own["taps"] = stage.by_filtered[:, :, None, None] * _delays(stage.given, model.memory)
-        leaves = [leaf.reshape(model.channels, -1, sent.shape[-1]) for leaf in jax.tree.leaves(own)]
+        own = jax.vmap(jax.jacrev(curve), (None, -1), -1)(stage.params, stage.filtered)
+        own["taps"] = stage.by_filtered[:, :, None, None] * _delays(
+            stage.given, stage.params["taps"].shape[-1]
+        )
+        leaves = [
+            leaf.reshape(model.channels, -1, sent.shape[-1])
+            for leaf in jax.tree.leaves(own)
+            if leaf.size
+        ]
         rows.append(jnp.concatenate(leaves, 1).swapaxes(0, 1))
     each = np.eye(model.channels)[..., None]
     by_offset = each * jnp.full_like(sent, link.whitener.sum())

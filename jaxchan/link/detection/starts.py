@@ -61,7 +61,7 @@ def best_start(
 def _driven(model: ForwardModel, link: LearnedLink, ratio: float) -> LearnedLink:
     """Each curve f(x) becomes f(ratio x) / ratio, so that the signals keep their size."""
     params = dict(link.params)
-    for name in (f"stage_{number}" for number in range(model.stages)):
+    for name in (f"stage_{number}" for number in range(1, model.stages + 1)):
         own = params[name]
         params[name] = own | {"weights": own["weights"] * ratio, "bends": own["bends"] / ratio}
     return link._replace(params=params)

@@ -28,9 +28,11 @@ FEWEST_PILOTS = 128
 class DetectorSettings(Settings):
     """The `[detector]` table. With a source, the model's sizes are the source's."""
 
+    lead: int = Field(10, ge=1, le=24)
+    """Symbol periods that the first filter spans."""
     stages: int = Field(2, ge=1, le=4)
     """Nonlinear stages in a row."""
-    memory: int = Field(4, ge=1, le=12)
+    memory: int = Field(3, ge=1, le=12)
     """Symbol periods that a stage's filters span."""
     filters: int = Field(3, ge=2, le=8)
     units: int = Field(8, ge=2, le=32)
@@ -166,6 +168,7 @@ def _sizes(frame: Frame, settings: DetectorSettings) -> dict[str, int]:
     channels = 2 if np.iscomplexobj(frame.samples) else 1
     return {
         "channels": channels,
+        "lead": settings.lead * max(frame.sps, 2) // 2 * 2 + 1,
         "stages": settings.stages,
         "memory": settings.memory * max(frame.sps, 2) // 2 * 2 + 1,
         "filters": settings.filters + channels - 1,
