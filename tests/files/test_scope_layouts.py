@@ -167,7 +167,11 @@ def test_a_fault_deep_in_a_long_file_has_its_line(tmp_path):
         ("no header", lambda text: re.sub(r"\n2e-08,.*", "", text), "line 126.*missing"),
         ("no header", lambda text: text.replace("\n2e-08", ",2e-08"), "line 125.*more numbers"),
         ("no header", lambda text: text.replace("\n2e-08", "\nwords\n2e-08"), "line 126"),
-        ("no header", lambda _: "".join(f"{v / 7 + 1e-4:.9g}\n" for v in VOLTS)[:-8], "truncated"),
+        (
+            "no header",
+            lambda _: "".join(f"{np.sin(n + 1):.9g}\n" for n in range(99))[:-8],
+            "truncated",
+        ),
         ("no header", lambda text: "only words\n", "no table"),
         ("no header", lambda text: "", "empty"),
     ],
