@@ -40,13 +40,14 @@ class Tracker:
         samples = self._cut(track, self.symbols)
         lines = ["delay"] if self.signal.sps > 1 or points is None else []
         if np.iscomplexobj(samples):
-            track = self._undo_mixer(track, samples)
+            track = self._undo_turn(self._undo_image(track, samples))
             lines.append("phase")
         if points is None:
             return self._follow_pilots(self._straighten(track, lines))
         timing = symbol_timing(samples[GUARD * self.signal.sps :], self.signal.sps)
         if timing is not None:
             track = _retimed(track, *timing, self.symbols)
+            track = self._undo_turn(track) if self._carrier else track
             lines.remove("delay")
         return self._refine(*self._level(self._straighten(track, lines), points))
 
@@ -62,15 +63,21 @@ class Tracker:
     def _probe(self, samples: np.ndarray, pilots: int | None = None) -> Probe:
         return Probe.train(samples, self.signal.sps, self.pilots[:pilots], self.signal.alphabet)
 
-    def _undo_mixer(self, track: Track, samples: np.ndarray) -> Track:
-        """Remove I/Q imbalance, and a frequency offset too large to train under."""
+    def _undo_image(self, track: Track, samples: np.ndarray) -> Track:
+        """Remove I/Q imbalance, which shows if the sent I and Q were alike."""
         sps, points = self.signal.sps, self.signal.alphabet
+        if abs(np.mean((self.pilots if points is None else points) ** 2)) > 0.1:
+            return track
         inside = samples[GUARD * sps : -GUARD * sps]
-        if abs(np.mean((self.pilots if points is None else points) ** 2)) < 0.1:
-            track = replace(track, image=image_gain(inside - inside.mean()))
-        sent = sent_waveform(self.pilots[:_FIRST_HORIZON], self.signal.pulse, sps)
-        turn = frequency_offset(inside[: len(sent)], sent)
-        return replace(track, turn=turn * sps) if abs(turn) * len(sent) > 0.5 else track
+        return replace(track, image=image_gain(inside - inside.mean()))
+
+    def _undo_turn(self, track: Track) -> Track:
+        """Remove a frequency offset too large to train under."""
+        sps, pilots = self.signal.sps, self.pilots[:_FIRST_HORIZON]
+        samples = self._cut(track, len(pilots))[GUARD * sps : -GUARD * sps]
+        turn = sps * frequency_offset(samples, sent_waveform(pilots, self.signal.pulse, sps))
+        chance = max(0.5, 8 / np.sqrt(len(pilots)))  # radians over these pilots
+        return replace(track, turn=track.turn + turn) if abs(turn) * len(pilots) > chance else track
 
     def _straighten(self, track: Track, faults: list[str]) -> Track:
         """Find steady clock and frequency offsets over a horizon that doubles."""
