@@ -39,6 +39,13 @@ def main(out: str) -> None:
             if own := [each for each in study.ranges if each[:2] == (name, method)]:
                 figures = [(r.width, r.low, r.high, r.epochs, r.efficiency) for r in own]
                 line(method, *np.median(np.array(figures, float), axis=0).round(2))
+        line(name, "epochs to within 25% of exhaustive's last loss", "from the stem")
+        for drive in drives:
+            first = select(results, seed=0, drive=drive)
+            losses = [
+                select(first, method=m)[0].curves["loss"] for m in ("exhaustive", "transfer-125")
+            ]
+            line(drive, *(np.argmax(loss < 1.25 * losses[0][-1]) + 1 for loss in losses))
 
 
 if __name__ == "__main__":

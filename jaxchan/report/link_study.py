@@ -74,7 +74,8 @@ def _answer(levels: Sequence[Result], ranges: Sequence[MethodRange], unit: str) 
     best = max(methods, key=lambda name: widths[name].width if name in widths else 0)
     own = [(r.trial, r.score) for r in select(levels, method=best) if r.score]
     trial, score = min(own, key=lambda pair: (pair[1].ber or 0, pair[1].nmse_db))
-    subject = f"{best}, from {trial.pilots:,} pilots a level,"
+    stem = " and a stem" if select(levels, method=best)[0].source else ""
+    subject = f"{best}, from {trial.pilots:,} pilots a level{stem},"
     if score.ber is None:
         least = f"{score.nmse_db:.1f} dB at {trial.condition}"
         return f"On average {subject} has the lowest NMSE. Its best is {least}."
@@ -143,7 +144,7 @@ def _protocol(levels: Sequence[Result], own_link: bool) -> str:
     stems = {
         r.trial.constellation: r.source.condition for r in select(levels, method="stem") if r.source
     }
-    chosen = " and ".join(f"{level} for {name}" for name, level in stems.items())
+    chosen = " and ".join(f"{level} ({curves.title(name)})" for name, level in stems.items())
     timing = (
         "The receiver finds and tracks the frame for every method."
         if own_link

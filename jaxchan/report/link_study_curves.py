@@ -76,7 +76,7 @@ def pilots(results: Sequence[Result]) -> Chart | None:
 
     trial = results[0].trial
     caption = (
-        f"Errors against pilots, for {trial.constellation} at {trial.condition}. Exhaustive and "
+        f"Errors against pilots, for {title(trial.constellation)} at {trial.condition}. Exhaustive and "
         "scratch have no stem."
     )
     return Chart("pilots", caption + _bars(results), draw, [r.row() for r in results], (6.4, 3.6))
@@ -101,7 +101,7 @@ def losses(levels: Sequence[Result]) -> Chart:
             style = series(conditions.index(trial.condition), markers=False)
             axes.loglog(np.arange(1, len(loss) + 1), loss, label=plain(trial.condition), **style)
             axes.set(
-                title=f"{plain(trial.constellation)}, {trial.method}",
+                title=f"{title(trial.constellation)}, {trial.method}",
                 xlabel="epoch",
                 ylabel="training MSE",
             )
@@ -126,6 +126,11 @@ def style_of(method: str, methods: Sequence[str]) -> dict[str, Any]:
     taken = {_STYLES[name] for name in methods if name in _STYLES}
     free = [n for n in range(len(methods) + len(_STYLES)) if n not in taken]
     return series(free[[name for name in methods if name not in _STYLES].index(method)])
+
+
+def title(constellation: str) -> str:
+    """A constellation's name as a heading."""
+    return "waveform" if constellation == "none" else plain(constellation)
 
 
 def legend(figure: Figure, *panels: Axes) -> None:
@@ -156,7 +161,7 @@ def _against_drive(
         for (top, *below), constellation in zip(grid.T, constellations, strict=True):
             own = select(results, constellation=constellation)
             _lines(top, own, methods, across)
-            top.set_title(plain(constellation))
+            top.set_title(title(constellation))
             for axes in below:
                 adapted = [r for r in own if not r.trial.method.startswith("stem")]
                 _lines(axes, adapted, methods, across, "q_db")

@@ -61,7 +61,7 @@ def efficiency(ranges: Sequence[MethodRange], unit: str) -> Chart | None:
     """Figure 6."""
     caption = (
         "The paper's Figure 6: working range within the study's levels, against that range per "
-        "epoch of training, the stem's included."
+        "epoch of training, the stem's included. An open marker is a range that the levels cut off."
     )
     shown = [each for each in ranges if each.efficiency is not None]
     label = f"training efficiency ({unit or 'drive'} per epoch)"
@@ -103,7 +103,7 @@ def _scatter(
                 "markersize": 7,
                 "clip_on": False,
             }
-            fill = "none" if each.cut_off else "full"
+            fill = "none" if each.cut_off or getattr(each, fields[1]) < each.width else "full"
             axes.plot(
                 *(getattr(each, key) for key in fields), label=each.method, fillstyle=fill, **style
             )
