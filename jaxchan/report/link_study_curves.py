@@ -76,8 +76,8 @@ def pilots(results: Sequence[Result]) -> Chart | None:
 
     trial = results[0].trial
     caption = (
-        f"Errors against pilots, for {title(trial.constellation)} at {trial.condition}. Exhaustive and "
-        "scratch have no stem."
+        f"Errors against pilots, for {title(trial.constellation)} at {trial.condition}. "
+        "Exhaustive and scratch have no stem."
     )
     return Chart("pilots", caption + _bars(results), draw, [r.row() for r in results], (6.4, 3.6))
 
