@@ -1,14 +1,12 @@
 """The default: whichever equalizer does best on pilots that it was not trained on."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import jax
 import numpy as np
 from pydantic import Field
 
-from jaxchan.dsp.constellations import decide, label_bits
-from jaxchan.dsp.error_rates import nmse_db
 from jaxchan.dsp.soft_bits import minimum_distance
 from jaxchan.errors import InputError, JaxchanError
 from jaxchan.link.equalizers import detector, linear, network, volterra
@@ -16,6 +14,7 @@ from jaxchan.link.equalizers.detector import DetectorSettings
 from jaxchan.link.equalizers.interface import Equalizer, fit_each
 from jaxchan.link.equalizers.linear import LinearSettings
 from jaxchan.link.equalizers.network import NetworkSettings
+from jaxchan.link.equalizers.trials import Trial, Verdict, compare, judge
 from jaxchan.link.equalizers.volterra import VolterraSettings
 from jaxchan.link.records import Frame, Signal
 from jaxchan.settings import Settings
@@ -35,7 +34,6 @@ _QUICK = ("linear", "volterra")
 _MOST_HELD_OUT = 4096
 _TRIAL_PAYLOAD = 4096  # symbols after the pilots that a trial may learn from, unlabelled
 _NETWORK_PILOTS = 4096  # from scratch with fewer, the network has more weights than it can fit
-_TIE_DB = 0.02
 
 
 class Choice(Settings):
@@ -57,17 +55,6 @@ class AutoSettings(Settings):
     network: NetworkSettings = NetworkSettings()
 
 
-class _Trial(NamedTuple):
-    """A candidate on the held-out pilots."""
-
-    fitted: Fitted
-    nmse_db: float
-    loss_db: float
-    """Like `nmse_db`, but an error counts no more than one that reaches the next point."""
-    errors: np.ndarray
-    """Wrong bits of each symbol."""
-
-
 def fit(
     key: jax.Array,
     frames: Sequence[Frame],
@@ -77,7 +64,7 @@ def fit(
     monitor: Monitor = SILENT,
 ) -> list[Fitted]:
     """Try the candidates on the first pilots, then train each frame's best on all of them."""
-    trials: list[dict[Candidate, _Trial]] = [{} for _ in frames]
+    trials: list[dict[Candidate, Trial]] = [{} for _ in frames]
     skipped: list[dict[Candidate, str]] = [{} for _ in frames]
     for name in (name for name in CANDIDATES if name in settings.auto.candidates):
         start = carried(source, name)
@@ -89,7 +76,7 @@ def fit(
         chosen, part = [frames[n] for n in members], monitor.within(f"try-{name}")
         results = _try(key, name, chosen, signal, settings, start, part)
         for n, result in zip(members, results, strict=True):
-            if isinstance(result, _Trial):
+            if isinstance(result, Trial):
                 trials[n][name] = result
             else:
                 skipped[n][name] = str(result)
@@ -99,7 +86,8 @@ def fit(
             raise InputError(" ".join(skipped[n].values()))
         name = _best(tried)
         final = tried[name].fitted
-        if name != "detector" or not _mostly_right(tried[name]):
+        # The detector learns from its own decisions too, so pilots that it got right add nothing.
+        if name != "detector" or not tried[name].mostly_right:
             # Least squares starts afresh, and the others carry on from their trial.
             start = carried(source, name) if name in _QUICK else final.model
             own, part = getattr(settings, name), monitor.within(f"final-{n}")
@@ -141,7 +129,7 @@ def _try(
     settings: AutoSettings,
     source: Model | None,
     monitor: Monitor,
-) -> list[_Trial | JaxchanError]:
+) -> list[Trial | JaxchanError]:
     shorter = []
     for frame in frames:
         known = len(frame.pilots)
@@ -150,30 +138,19 @@ def _try(
     fits = fit_each(
         CANDIDATES[name], key, shorter, signal, getattr(settings, name), source, monitor
     )
-    trials: list[_Trial | JaxchanError] = []
+    trials: list[Trial | JaxchanError] = []
     for frame, short, fitted in zip(frames, shorter, fits, strict=True):
         if isinstance(fitted, JaxchanError):
             trials.append(fitted)
             continue
         held_out = slice(len(short.pilots), len(frame.pilots))
         values = CANDIDATES[name].apply(fitted.model, short, signal)[held_out]
-        trials.append(_judge(fitted, values, frame.pilots[held_out], signal.alphabet))
+        trials.append(judge(fitted, values, frame.pilots[held_out], signal.alphabet))
     return trials
 
 
-def _judge(
-    fitted: Fitted, values: np.ndarray, sent: np.ndarray, points: np.ndarray | None
-) -> _Trial:
-    nmse = nmse_db(values, sent)
-    if points is None:
-        return _Trial(fitted, nmse, nmse, np.zeros(0, int))
-    loss = np.mean(np.minimum(np.abs(values - sent), minimum_distance(points)) ** 2)
-    wrong = label_bits(decide(values, points) ^ decide(sent, points), len(points))
-    return _Trial(fitted, nmse, float(10 * np.log10(loss + 1e-12)), wrong.sum(axis=1, dtype=int))
-
-
 def _hopeless(
-    name: str, tried: dict[Candidate, _Trial], frame: Frame, signal: Signal, source: Model | None
+    name: str, tried: dict[Candidate, Trial], frame: Frame, signal: Signal, source: Model | None
 ) -> str | None:
     """Why a slow candidate is not worth its time, given the trials so far."""
     points = signal.alphabet
@@ -194,25 +171,21 @@ def _hopeless(
     return None
 
 
-def _mostly_right(trial: _Trial) -> bool:
-    """The detector learns from its own decisions too, so pilots that it got right add nothing."""
-    return bool(trial.errors.size and np.mean(trial.errors > 0) < 0.05)
-
-
-def _best(tried: dict[Candidate, _Trial]) -> Candidate:
-    """Clearly fewer bit errors decide, and otherwise the loss. A tie keeps the earlier."""
+def _best(tried: dict[Candidate, Trial]) -> Candidate:
+    """Each in turn challenges the best so far."""
     best, *others = tried
     for name in others:
-        saved = tried[best].errors - tried[name].errors
-        if abs(saved.sum()) > 2 * np.sqrt(np.sum(saved**2)):
-            best = name if saved.sum() > 0 else best
-        elif tried[name].loss_db < tried[best].loss_db - _TIE_DB:
+        verdict = compare(tried[name], tried[best])
+        # Volterra has already cross-validated its terms on more pilots than these. The network's
+        # narrow wins tend not to last.
+        enough = {"volterra": Verdict.MAYBE_WORSE, "detector": Verdict.MAYBE_BETTER}
+        if verdict is not Verdict.EQUAL and verdict >= enough.get(name, Verdict.BETTER):
             best = name
     return best
 
 
 def _bundle(
-    final: Fitted, tried: dict[Candidate, _Trial], skipped: dict[Candidate, str], signal: Signal
+    final: Fitted, tried: dict[Candidate, Trial], skipped: dict[Candidate, str], signal: Signal
 ) -> Fitted:
     """One model that carries every candidate, so that each has a start at another level."""
     picked, points = _best(tried), signal.alphabet
