@@ -27,16 +27,27 @@ class Chunking(NamedTuple):
         """Symbols at either end of a chunk whose samples those beyond it still reach."""
         return self.margin // 2
 
+    @property
+    def in_core(self) -> np.ndarray:
+        return np.pad(np.ones(self.core, bool), self.margin)
+
     def count(self, symbols: int) -> int:
         """How many chunks cover `symbols`."""
         return -(-symbols // self.core)
+
+    def among(self, symbols: int, number: int) -> np.ndarray:
+        """Which symbols of a chunk are among the frame's first `symbols`."""
+        place = number * self.core + np.arange(-self.margin, self.core + self.margin)
+        return (place >= 0) & (place < symbols)
 
     def cut(
         self, values: np.ndarray, number: int, each: int = 1, lead: int = 0, fill: complex = 0
     ) -> np.ndarray:
         """One chunk of `values`, which has `each` a symbol and `lead` before the first's."""
         first = lead + (number * self.core - self.margin) * each
-        chunk = np.full((self.core + 2 * self.margin) * each, fill, np.result_type(values, 1.0))
+        chunk = np.full(
+            (self.core + 2 * self.margin) * each, fill, np.result_type(values, fill, 1.0)
+        )
         inside = values[max(first, 0) : max(first + len(chunk), 0)]
         chunk[max(-first, 0) :][: len(inside)] = inside
         return chunk

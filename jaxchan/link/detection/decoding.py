@@ -13,12 +13,13 @@ from jaxchan.link.detection.search import Finding, search
 from jaxchan.link.detection.tracking import Drift, measure
 from jaxchan.link.records import GUARD, Frame
 
+_LOST = 3  # a chunk with this much more or less power than the frame holds no signal to follow
 _TRIES = 6
 _OFF_TRACK = 0.04  # a chunk is searched again if drift makes more than this share of its residual
 
 
 @dataclass(frozen=True, eq=False)
-class Decoder:
+class Detector:
     """A learned link and what it carries."""
 
     model: ForwardModel
@@ -35,28 +36,29 @@ class Decoder:
         followed.
         """
         chunking, drift = Chunking(frame.sps), Drift()
-        link, whitener = jax.device_put(self.link), np.asarray(self.link.whitener)
-        points = None if self.alphabet is None else split(self.alphabet)
+        link = jax.device_put(self.link)
         for number in range(chunking.count(frame.symbols)):
-            place = np.arange(-chunking.margin, chunking.core + chunking.margin)
-            inside = (place >= -number * chunking.core) & (
-                place < frame.symbols - number * chunking.core
-            )
-            known = chunking.cut(frame.pilots + 0j, number, fill=complex(np.nan, np.nan))
-            prior = Prior(points, self.power, split(known), ~inside)
-            counted = inside & (place >= 0) & (place < chunking.core)
-            predicted = drift
+            prior, predicted = self._prior(frame, number), drift
             for _ in range(_TRIES):
                 lead = GUARD * frame.sps + drift.whole_samples
-                cut = chunking.cut(frame.samples, number, frame.sps, lead)
-                received = split(drift.undo(cut, chunking), self.model.channels)
+                samples = chunking.cut(frame.samples, number, frame.sps, lead)
+                received = split(drift.undo(samples, chunking), self.model.channels)
                 found = search(self.model, link, received, prior, self.rounds, chunking.blind)
                 finding = jax.device_get(found)
-                if points is None:
+                counted = ~prior.outside & chunking.in_core
+                power = np.mean(np.abs(samples.reshape(-1, frame.sps)[counted]) ** 2)
+                if self.alphabet is None or not 1 / _LOST < power < _LOST:
+                    drift = predicted = Drift(drift.value)
                     break
-                error, share = measure(finding, whitener, counted)
+                error, share = measure(finding, self.link.whitener, counted)
                 drift = drift.corrected(error)
                 if share < _OFF_TRACK:
                     break
             yield received, finding
             drift = drift.onward(predicted if number else drift)
+
+    def _prior(self, frame: Frame, number: int) -> Prior:
+        chunking = Chunking(frame.sps)
+        known = chunking.cut(frame.pilots, number, fill=complex(np.nan, np.nan))
+        points = None if self.alphabet is None else split(self.alphabet)
+        return Prior(points, self.power, split(known), ~chunking.among(frame.symbols, number))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from jaxchan.link.detection.chunks import Chunking, split
-from jaxchan.link.detection.decoding import Decoder
+from jaxchan.link.detection.decoding import Detector
 from jaxchan.link.detection.forward import modulate
 from jaxchan.link.detection.learning import Examples
 from jaxchan.link.records import GUARD, Frame
@@ -22,27 +22,25 @@ def from_pilots(frame: Frame, pulse: np.ndarray, chunks: int) -> Examples:
     chunking, made = Chunking(frame.sps), []
     for number in range(min(chunks, chunking.count(len(frame.pilots) - _REACH))):
         samples = chunking.cut(frame.samples, number, frame.sps, GUARD * frame.sps)
-        known = chunking.cut(np.ones(len(frame.pilots)), number) > 0
+        known = chunking.among(len(frame.pilots), number)
         sent = modulate(split(chunking.cut(frame.pilots, number)), pulse, frame.sps)
         made.append((sent, split(samples, len(pulse)), _trusted(known, _REACH, chunking)))
     return _stacked(made)
 
 
-def from_decisions(frame: Frame, decoder: Decoder, chunks: int) -> Examples:
-    """The first `chunks` without their drift: pilots, and the symbols that the search is sure of."""
+def from_decisions(frame: Frame, detector: Detector, chunks: int) -> Examples:
+    """The first `chunks` without their drift: pilots, and decisions that are sure."""
     chunking, made = Chunking(frame.sps), []
-    for number, (received, finding) in enumerate(itertools.islice(decoder.follow(frame), chunks)):
-        inside = chunking.cut(np.broadcast_to(1.0, frame.symbols), number) > 0
-        sure = inside & (finding.doubt < _SURE * decoder.link.noise)
-        sent = modulate(finding.means, decoder.link.pulse, frame.sps)
+    for number, (received, finding) in enumerate(itertools.islice(detector.follow(frame), chunks)):
+        sure = chunking.among(frame.symbols, number) & (finding.doubt < _SURE * detector.link.noise)
+        sent = modulate(finding.means, detector.link.pulse, frame.sps)
         made.append((sent, received, _trusted(sure, _DOUBT_REACH, chunking)))
     return _stacked(made)
 
 
 def _trusted(sure: np.ndarray, reach: int, chunking: Chunking) -> np.ndarray:
     """The samples of a chunk's core with only `sure` symbols within `reach`."""
-    trusted = ndimage.minimum_filter1d(sure, 2 * reach + 1)
-    trusted[: chunking.margin] = trusted[-chunking.margin :] = False
+    trusted = ndimage.minimum_filter1d(sure, 2 * reach + 1) & chunking.in_core
     return np.repeat(trusted, chunking.sps).astype(np.float32)
 
 

@@ -18,8 +18,8 @@ def toeplitz(taps: jax.Array, rows: int, columns: int, start: int = 0) -> jax.Ar
     Row r makes output sample r, and column c takes input sample `start + c`.
     """
     length = taps.shape[-1]
-    lags = jnp.arange(rows)[:, None] - jnp.arange(columns) - start + length // 2
-    return jnp.where((lags >= 0) & (lags < length), taps[..., lags.clip(0, length - 1)], 0)
+    lags = np.arange(rows)[:, None] - np.arange(columns) - start + length // 2
+    return taps[..., lags.clip(0, length - 1)] * ((lags >= 0) & (lags < length))
 
 
 def convolve(signal: jax.Array, taps: jax.Array) -> jax.Array:
@@ -27,11 +27,11 @@ def convolve(signal: jax.Array, taps: jax.Array) -> jax.Array:
     *batch, inputs, samples = signal.shape
     reach = taps.shape[-1] // 2
     width = ROW + 2 * reach
-    rows = _slices(_pad(signal, reach), jnp.arange(0, samples, ROW), width)
+    rows = _slices(_pad(signal, reach), np.arange(0, samples, ROW), width)
     rows = rows.swapaxes(-3, -2).reshape(-1, inputs * width)
-    matrices = toeplitz(taps, ROW, width, -reach).swapaxes(2, 3).reshape(len(taps), -1, ROW)
-    products = [jnp.matmul(rows, matrix, precision="highest") for matrix in matrices]
-    return jnp.stack([product.reshape(*batch, samples) for product in products], -2)
+    matrix = toeplitz(taps, ROW, width, -reach).transpose(1, 3, 0, 2).reshape(inputs * width, -1)
+    product = jnp.matmul(rows, matrix, precision="highest").reshape(*batch, -1, len(taps), ROW)
+    return product.swapaxes(-3, -2).reshape(*batch, len(taps), samples)
 
 
 def convolve_each(signal: jax.Array, taps: jax.Array) -> jax.Array:
@@ -45,7 +45,7 @@ def shifts(signal: jax.Array, offsets: np.ndarray) -> jax.Array:
     return _slices(_pad(signal, reach), reach + offsets, signal.shape[-1])
 
 
-def _slices(signal: jax.Array, starts: jax.Array | np.ndarray, length: int) -> jax.Array:
+def _slices(signal: jax.Array, starts: np.ndarray, length: int) -> jax.Array:
     def of_row(row: jax.Array) -> jax.Array:
         return jax.vmap(lambda start: jax.lax.dynamic_slice_in_dim(row, start, length))(starts)
 

@@ -31,7 +31,7 @@ class LearnedLink(NamedTuple):
 
 
 class Stage(nn.Module):
-    """A few short filters, then a smooth curve of their outputs. It starts as nearly a wire."""
+    """A few short filters, then a smooth curve of their outputs. It starts as a wire."""
 
     channels: int
     memory: int
@@ -39,21 +39,12 @@ class Stage(nn.Module):
     units: int
 
     def setup(self) -> None:
-        def taps(key: jax.Array) -> jax.Array:
-            wire = _wire(self.filters, self.channels, self.memory)
-            near = jnp.exp(-0.5 * jnp.abs(jnp.arange(self.memory) - self.memory // 2))
-            spare = jnp.arange(self.filters)[:, None, None] >= self.channels
-            return wire + 0.5 * spare * near * jax.random.normal(key, wire.shape)
-
-        def weights(key: jax.Array) -> jax.Array:
-            own = jnp.eye(self.channels, self.filters)[jnp.arange(self.units) % self.channels]
-            return 2 * own + 0.7 * jax.random.normal(key, own.shape)
-
-        self.taps = self.param("taps", taps)
-        self.weights = self.param("weights", weights)
-        self.knees = self.param("knees", lambda _: jnp.linspace(-4, 4, self.units))
-        self.bends = self.param("bends", nn.initializers.normal(0.01), (self.channels, self.units))
-        self.through = self.param("through", lambda _: jnp.eye(self.channels, self.filters))
+        own = np.eye(self.channels, self.filters, dtype=np.float32)
+        self.taps = self.param("taps", lambda _: _wire(self.filters, self.channels, self.memory))
+        self.weights = self.param("weights", lambda _: 2 * own[np.arange(self.units) % len(own)])
+        self.knees = self.param("knees", lambda _: np.linspace(-4, 4, self.units, dtype=np.float32))
+        self.bends = self.param("bends", lambda _: np.zeros((len(own), self.units), np.float32))
+        self.through = self.param("through", lambda _: own)
 
     def curve(self, filtered: jax.Array) -> jax.Array:
         """`[filters, ...]` to `[channels, ...]`: a sum of hyperbolas, which goes on straight."""
@@ -88,7 +79,7 @@ class ForwardModel(nn.Module):
     def setup(self) -> None:
         self.stage = [Stage(self.channels, *sizes) for sizes in self.sizes]
         self.taps = self.param("taps", lambda _: _wire(self.channels, self.channels, self.response))
-        self.offset = self.param("offset", nn.initializers.zeros, (self.channels, 1))
+        self.offset = self.param("offset", lambda _: np.zeros((self.channels, 1), np.float32))
 
     def bend(self, sent: jax.Array) -> jax.Array:
         """What the long filter is given."""
@@ -131,7 +122,7 @@ def linearize(
         own = params[f"stage_{number}"]
         filtered = convolve(sent, own["taps"])
         bent, backward = jax.vjp(functools.partial(curve, own), filtered)
-        rows = [backward(row[:, None] * jnp.ones_like(bent))[0] for row in jnp.eye(len(bent))]
+        rows = [backward(row[:, None] * jnp.ones_like(bent))[0] for row in np.eye(len(bent))]
         slopes.append(Slopes(sent, own, filtered, jnp.stack(rows)))
         sent = bent
     return sent, slopes
@@ -154,8 +145,8 @@ def whitened_taps(link: LearnedLink) -> jax.Array:
     return join(link.params["taps"])
 
 
-def _wire(outputs: int, inputs: int, length: int) -> jax.Array:
-    return jnp.eye(outputs, inputs)[..., None] * (jnp.arange(length) == length // 2)
+def _wire(outputs: int, inputs: int, length: int) -> np.ndarray:
+    return np.eye(outputs, inputs, dtype=np.float32)[..., None] * (np.arange(length) == length // 2)
 
 
 def _mix(matrix: jax.Array, rows: jax.Array) -> jax.Array:

@@ -120,24 +120,26 @@ class GaussNewtonStep:
         scale = jnp.sqrt(gram.diagonal() / gram.diagonal().mean() + 1e-3) * gram.diagonal().mean()
         share = examples.trusted.sum() / examples.trusted[0].sum()
 
-        @jax.jit
-        def whitened(move: jax.Array, number: Any) -> jax.Array:
-            error = self._error(unravel(flat + move), examples, number)
-            return (convolve_each(error, link.whitener) * examples.trusted[number]).ravel()
-
         def attempt(damping: jax.Array) -> tuple[jax.Array, ...]:
             held = ridge + damping * scale
             factor = jnp.linalg.cholesky(gram + jnp.diag(held), symmetrize_input=False)
 
-            def solve(_: int, move: jax.Array) -> jax.Array:
+            def solve(move: jax.Array, error: jax.Array) -> jax.Array:
                 # What the linear model did not foresee bends the step along the cost's valley.
-                unforeseen = share * (whitened(move, 0) - errors + move @ rows)
+                unforeseen = share * (error - errors + move @ rows)
                 return cho_solve((factor, True), pull - ridge * strayed + rows @ unforeseen)
 
-            move = jax.lax.fori_loop(0, _SOLVES, solve, jnp.zeros_like(flat))
-            left = jax.lax.fori_loop(
-                0, examples.count, lambda n, total: total + jnp.sum(whitened(move, n) ** 2), 0.0
-            )
+            def visit(number: jax.Array, carry: tuple[jax.Array, Any]) -> tuple[jax.Array, Any]:
+                """Before chunk 0 the move is solved for, and from there on it is scored."""
+                move, left = carry
+                error = self._whitened(link, unravel(flat + move), examples, jnp.maximum(number, 0))
+                return jax.lax.cond(
+                    number < 0,
+                    lambda: (solve(move, error), left),
+                    lambda: (move, left + error @ error),
+                )
+
+            move, left = jax.lax.fori_loop(-_SOLVES, examples.count, visit, (0 * flat, 0.0))
             cost = jnp.nan_to_num(left + ridge @ (strayed + move) ** 2, nan=jnp.inf)
             return cost, left, move, damping, held, factor
 
@@ -157,6 +159,12 @@ class GaussNewtonStep:
     def _error(self, params: Params, examples: Examples, number: jax.Array) -> jax.Array:
         made = self.model.apply({"params": params}, examples.sent[number])
         return examples.received[number] - made
+
+    def _whitened(
+        self, link: LearnedLink, params: Params, examples: Examples, number: jax.Array
+    ) -> jax.Array:
+        error = convolve_each(self._error(params, examples, number), link.whitener)
+        return (error * examples.trusted[number]).ravel()
 
     def _equations(
         self, link: LearnedLink, examples: Examples
@@ -187,7 +195,7 @@ class GaussNewtonStep:
 
 
 def _stiffness(factor: jax.Array, held: jax.Array, strayed: jax.Array) -> jax.Array:
-    """MacKay's evidence rule: parameters that the data could move, but did not, are held tighter."""
+    """MacKay's evidence rule: what the data could move, but did not, is held tighter."""
     inverse = solve_triangular(factor, jnp.eye(len(factor)), lower=True)
     determined = jnp.maximum(1 - held * jnp.sum(inverse**2, 0), 0)
     determined, distance = shifts(jnp.stack([determined, strayed**2]), _POOLED).sum(1)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxchan.link.detection import pairs
 from jaxchan.link.detection.couplings import Couplings
 
-SWEEPS = 4
+SWEEPS = 8
 _LEAK = 0.75  # of the neighbours' doubt acts as noise: the rest cancels, as they err together
 _STEP = 1.6  # over a bound on the largest eigenvalue of the normalised band
 

@@ -12,7 +12,7 @@ import numpy as np
 from jaxchan.link.detection.filters import shifts
 
 EYE = np.eye(2, dtype=np.float32)[..., None]
-SOLVER_STEPS = 14
+SOLVER_STEPS = 20
 
 
 def times(matrices: jax.Array, vectors: jax.Array) -> jax.Array:

@@ -22,7 +22,7 @@ _CALM = 1.2  # a residual above this is in excess
 _COOLEST = 1.8  # the noise assumed without an excess, with room for the model's own error
 _HEAT = 3.0  # the noise added for each unit of excess
 _SLACK, _MOST_SLACK = 10.0, 100.0  # how far each unit of excess lets a symbol leap, and the limit
-_SETTLED = 0.01  # a round that moves the signal by less is the last
+_SETTLED = 0.1  # a round that moves the signal by less is the last
 _HOTTEST = 0.03  # the largest residual that counts, as a share of the signal's power
 _NEARBY = np.exp(-0.5 * (np.arange(-6, 7, dtype=np.float32) / 2) ** 2)
 

@@ -42,9 +42,18 @@ def sent_pulse(frame: Frame, signal: Signal, channels: int) -> np.ndarray:
 
 
 def fresh(key: jax.Array, model: ForwardModel, pulse: np.ndarray) -> LearnedLink:
-    """A link that is nearly a wire, with white noise."""
+    """A link that is nearly a wire, with white noise. Its spare filters and units are random."""
+    rng = np.random.default_rng(np.asarray(jax.random.key_data(key)))
+    # Touching each stage makes its parameters, and compiles nothing.
+    params = dict(model.init(key, method=lambda link: [s.taps for s in link.stage])["params"])
+    near = np.exp(-0.5 * np.abs(np.arange(model.memory) - model.memory // 2))
+    spare = np.arange(model.filters)[:, None, None] >= model.channels
+    for number in range(1, model.stages + 1):
+        stage = params[f"stage_{number}"]
+        for name, spread in (("taps", 0.5 * spare * near), ("weights", 0.7), ("bends", 0.01)):
+            stage[name] = rng.normal(stage[name], spread).astype(np.float32)
     whitener = np.eye(2 * _WHITENER_ORDER + 1, dtype=np.float32)[_WHITENER_ORDER]
-    return LearnedLink(pulse, jax.device_get(_initial(model, key)), whitener, np.float32(1))
+    return LearnedLink(pulse, params, whitener, np.float32(1))
 
 
 def best_start(
@@ -80,11 +89,6 @@ def _solved(model: ForwardModel, link: LearnedLink, examples: Examples) -> Learn
         params=link.params | {name: np.float32(value) for name, value in solved.items()},
         noise=np.float32(np.mean((target - rows @ taps - offset) ** 2)),
     )
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _initial(model: ForwardModel, key: jax.Array) -> Params:
-    return model.init(key, np.zeros((model.channels, 32), np.float32))["params"]
 
 
 @functools.partial(jax.jit, static_argnums=0)

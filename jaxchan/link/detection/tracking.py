@@ -9,6 +9,7 @@ from jaxchan.link.detection.chunks import Chunking, join, split
 from jaxchan.link.detection.search import Finding
 
 _RATE_GAIN = 0.25
+_LIMITS = np.array([np.inf, 1, np.inf, 1, 1])
 _RAMPED = np.array([1, 1, 1, 0, 0])  # an offset is followed, but not extrapolated
 
 
@@ -36,7 +37,7 @@ class Drift(NamedTuple):
 
     def corrected(self, error: np.ndarray) -> "Drift":
         """After measuring `error` on this chunk."""
-        return Drift(self.value + error, self.rate)
+        return Drift(np.clip(self.value + error, -_LIMITS, _LIMITS), self.rate)
 
     def onward(self, predicted: "Drift") -> "Drift":
         """The next chunk's, by an alpha-beta filter. This chunk's was `predicted`."""
@@ -47,7 +48,7 @@ class Drift(NamedTuple):
 def measure(
     finding: Finding, whitener: np.ndarray, counted: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    """The drift that is left, from the `counted` symbols, and the share of the residual it makes."""
+    """The drift that is left in the `counted` symbols, and its share of the residual."""
     sps = finding.residual.shape[-1] // len(counted)
     rows = np.repeat(counted, sps)
     explained, level = join(finding.explained), np.full(len(rows), whitener.sum())

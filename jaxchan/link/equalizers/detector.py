@@ -11,11 +11,10 @@ from scipy.signal import resample_poly
 from jaxchan.errors import InputError
 from jaxchan.link.detection import examples, starts, waveforms
 from jaxchan.link.detection.chunks import Chunking, join, split
-from jaxchan.link.detection.couplings import span
-from jaxchan.link.detection.decoding import Decoder
+from jaxchan.link.detection.cost import per_round
+from jaxchan.link.detection.decoding import Detector
 from jaxchan.link.detection.forward import ForwardModel, LearnedLink
 from jaxchan.link.detection.learning import Examples, GaussNewtonStep, Progress
-from jaxchan.link.detection.messages import SWEEPS
 from jaxchan.link.records import Frame, Signal
 from jaxchan.settings import Settings
 from jaxchan.training.loop import train
@@ -71,25 +70,22 @@ def apply(model: Model, frame: Frame, signal: Signal) -> np.ndarray:
     frame = _slowed(Frame(frame.samples, frame.sps, frame.pilots[:0]), signal)
     _check_suits(model, frame)
     margin, colour = Chunking(frame.sps).margin, join(model.params["colour"])
-    chunks = (join(found.values) for _, found in _decoder(model, signal).follow(frame))
+    chunks = (join(found.values) for _, found in detector_of(model, signal).follow(frame))
     values = np.concatenate([np.convolve(x, colour, "same")[margin:-margin] for x in chunks])
     return (values if model.facts["power"][1] else values.real)[: frame.symbols]
 
 
 def multiplications(model: Model, signal: Signal) -> int:
-    """Real multiplications a symbol, at the mean number of rounds that the fit's search took."""
-    sizes, sps = ForwardModel(**model.facts["sizes"]), model.facts["sps"]
-    channels, window = sizes.channels, span(sps) * sps
-    parts = np.count_nonzero(model.facts["power"])
-    mixes = (sizes.filters + channels) * sizes.units + channels * sizes.filters
-    filters = sizes.stages * sizes.filters * channels * sizes.memory
-    filters += channels**2 * (sizes.response + len(model.params["link"]["whitener"]) // 2)
-    curves = sizes.stages * (mixes + 2 * sizes.units) * (1 + sizes.filters)
-    forward = parts * channels * model.params["link"]["pulse"].shape[-1] + sps * (filters + curves)
-    couplings = parts * window * (filters + channels * (1 + parts * span(sps) // 2))
-    points = 0 if signal.alphabet is None else len(signal.alphabet)
-    sweeps = SWEEPS * ((parts**2 + parts) * 2 * span(sps) + 11 * points + 30)
-    return round(model.facts["rounds_taken"] * (forward + couplings + sweeps))
+    """Real multiplications a symbol, at the number of rounds that the frame's first chunk took."""
+    return model.facts["rounds_taken"] * per_round(detector_of(model, signal), model.facts["sps"])
+
+
+def detector_of(model: Model, signal: Signal) -> Detector:
+    """A saved model, ready to search."""
+    facts, link = model.facts, LearnedLink(**model.params["link"])
+    pulse = waveforms.coloured_pulse(link.pulse, model.params["colour"], facts["sps"])
+    sizes, power = ForwardModel(**facts["sizes"]), np.float32(facts["power"])
+    return Detector(sizes, link._replace(pulse=pulse), signal.alphabet, power, facts["rounds"])
 
 
 def _fit_frame(
@@ -111,28 +107,21 @@ def _fit_frame(
     state = Progress(link, np.ones(sum(x.size for x in jax.tree.leaves(anchor)), np.float32))
     first = settings.transfer_steps if source else settings.steps
     curves = {}
-    for name, steps in (("pilots", first), ("refit", settings.refit_steps)):
-        if not steps:
-            break
-        if name == "pilots":
-            data = examples.from_pilots(frame, link.pulse, chunks=1)
-        elif signal.alphabet is None:
-            data = examples.from_pilots(frame, link.pulse, examples.MOST_CHUNKS)
-        else:
-            data = _more(frame, _decoder(model, signal), settings)
-        _, state, info = train(
-            GaussNewtonStep(sizes),
-            key,
-            Progress(state.link, state.stiffness),
-            steps=steps,
-            own=data,
-            shared=anchor,
-            chunk=1,
-            monitor=monitor.within(name),
-        )
-        model = model._replace(params=model.params | {"link": state.link._asdict()})
-        curves[f"{name}/loss"] = info["loss"]
-    _, found = next(_decoder(model, signal).follow(frame.cut(frame.symbols, pilots=0)))
+    for name, steps, gather in (("pilots", first, _first), ("refit", settings.refit_steps, _more)):
+        if steps:
+            _, state, info = train(
+                GaussNewtonStep(sizes),
+                key,
+                Progress(state.link, state.stiffness),
+                steps=steps,
+                own=gather(model, frame, signal, settings),
+                shared=anchor,
+                chunk=1,
+                monitor=monitor.within(name),
+            )
+            model = model._replace(params=model.params | {"link": state.link._asdict()})
+            curves[f"{name}/loss"] = info["loss"]
+    _, found = next(detector_of(model, signal).follow(frame.cut(frame.symbols, pilots=0)))
     return Fitted(model._replace(facts=model.facts | {"rounds_taken": int(found.rounds)}), curves)
 
 
@@ -159,29 +148,36 @@ def _start(
     return Model("detector", {"link": link._asdict(), "colour": colour}, facts)
 
 
-def _more(frame: Frame, decoder: Decoder, settings: DetectorSettings) -> Examples:
+def _first(model: Model, frame: Frame, signal: Signal, settings: DetectorSettings) -> Examples:
+    return examples.from_pilots(frame, model.params["link"]["pulse"], chunks=1)
+
+
+def _more(model: Model, frame: Frame, signal: Signal, settings: DetectorSettings) -> Examples:
+    if signal.alphabet is None:
+        return examples.from_pilots(frame, model.params["link"]["pulse"], examples.MOST_CHUNKS)
     chunks = Chunking(frame.sps).count(max(len(frame.pilots), settings.refit_symbols))
-    return examples.from_decisions(frame, decoder, min(chunks, examples.MOST_CHUNKS))
+    detector = detector_of(model, signal)
+    return examples.from_decisions(frame, detector, min(chunks, examples.MOST_CHUNKS))
 
 
 def _sizes(frame: Frame, settings: DetectorSettings) -> dict[str, int]:
-    channels = 2 if np.iscomplexobj(frame.samples) else 1
+    def taps(symbols: int) -> int:
+        return symbols * max(frame.sps, 2) // 2 * 2 + 1
+
+    channels = _channels(frame)
     return {
         "channels": channels,
-        "lead": settings.lead * max(frame.sps, 2) // 2 * 2 + 1,
+        "lead": taps(settings.lead),
         "stages": settings.stages,
-        "memory": settings.memory * max(frame.sps, 2) // 2 * 2 + 1,
+        "memory": taps(settings.memory),
         "filters": settings.filters + channels - 1,
         "units": settings.units * channels,
-        "response": settings.response * max(frame.sps, 2) // 2 * 2 + 1,
+        "response": taps(settings.response),
     }
 
 
-def _decoder(model: Model, signal: Signal) -> Decoder:
-    facts, link = model.facts, LearnedLink(**model.params["link"])
-    pulse = waveforms.coloured_pulse(link.pulse, model.params["colour"], facts["sps"])
-    sizes, power = ForwardModel(**facts["sizes"]), np.float32(facts["power"])
-    return Decoder(sizes, link._replace(pulse=pulse), signal.alphabet, power, facts["rounds"])
+def _channels(frame: Frame) -> int:
+    return 2 if np.iscomplexobj(frame.samples) else 1
 
 
 def _slowed(frame: Frame, signal: Signal) -> Frame:
@@ -196,8 +192,7 @@ def _slowed(frame: Frame, signal: Signal) -> Frame:
 def _check_suits(model: Model, frame: Frame) -> None:
     if model.method != "detector":
         raise InputError(f"The detector cannot start from a '{model.method}' model.")
-    ours = frame.sps, 2 if np.iscomplexobj(frame.samples) else 1
-    if (model.facts["sps"], model.facts["sizes"]["channels"]) != ours:
+    if (model.facts["sps"], model.facts["sizes"]["channels"]) != (frame.sps, _channels(frame)):
         raise InputError(
             "The detector's model was fitted to another kind of capture: the samples a symbol "
             "differ, or one is real and the other complex. Fit this one without --from."

@@ -1,0 +1,122 @@
+"""The detector on links that are written out here, and that its model does not contain."""
+
+import functools
+
+import jax
+import numpy as np
+import pytest
+from scipy import ndimage
+from scipy.signal import fftconvolve, lfilter
+
+from jaxchan.dsp.error_rates import bit_errors, nmse_db
+from jaxchan.dsp.working_range import FEC_THRESHOLD
+from jaxchan.errors import InputError
+from jaxchan.link.detection.search import search
+from jaxchan.link.equalizers import detector, volterra
+from jaxchan.link.equalizers.detector import DetectorSettings
+from jaxchan.link.records import GUARD, Frame, Signal
+
+KEY, SYMBOLS, PILOTS = jax.random.key(0), 8192, 1024
+CAP = Signal(modulation="cap", constellation="qam16", samples_per_symbol=4, carrier=0.62)
+
+
+def as_frame(samples, sps, sent):
+    return Frame((samples - samples.mean()) / samples.std(), sps, sent[:PILOTS])
+
+
+@functools.cache
+def cap_link(depth, noise, seed=0):
+    """An echo, a cut at zero current, droop and a low-pass. `noise` is relative to the signal."""
+    rng = np.random.default_rng(seed)
+    sent, spaced = rng.choice(CAP.alphabet, SYMBOLS), np.zeros((SYMBOLS + 2 * GUARD) * 4, complex)
+    spaced[4 * GUARD : -4 * GUARD : 4] = sent
+    light = 2 * fftconvolve(spaced, CAP.pulse, "same").real
+    if depth:
+        current = np.maximum(1 + depth * (light + 0.2 * np.roll(light, 11)), 0)
+        light = lfilter([1], [1, -0.5], current / (1 + 0.2 * current))
+    return sent, as_frame(light + noise * light.std() * rng.normal(size=len(light)), 4, sent)
+
+
+@functools.cache
+def cap_model(depth, noise):
+    return detector.fit(KEY, [cap_link(depth, noise)[1]], CAP, DetectorSettings())[0].model
+
+
+def ber(values, sent, first=PILOTS):
+    return bit_errors(values[first:], sent[first:], CAP.alphabet).ber
+
+
+def test_it_decodes_a_link_too_clipped_for_volterra_from_a_stem_at_a_quarter_of_the_drive():
+    stem, (sent, frame) = cap_model(0.5, 0.05), cap_link(2.0, 0.03, seed=1)
+    compiled = search._cache_size()
+    [ours] = detector.fit(KEY, [frame], CAP, DetectorSettings(), stem)
+    [rival] = volterra.fit(KEY, [frame], CAP, volterra.VolterraSettings())
+    assert ber(volterra.apply(rival.model, frame, CAP), sent) > 2 * FEC_THRESHOLD
+    assert ber(detector.apply(ours.model, frame.cut(7000), CAP), sent[:7000]) < FEC_THRESHOLD / 10
+    assert search._cache_size() == compiled
+
+
+@pytest.mark.parametrize("noise", [0.01, 0.3])
+def test_on_a_plain_wire_its_values_are_the_symbols_plus_the_matched_filters_noise(noise):
+    sent, frame = cap_link(0, noise)
+    errors = (detector.apply(cap_model(0, noise), frame, CAP) - sent)[PILOTS:]
+    assert np.mean(np.abs(errors) ** 2) == pytest.approx(noise**2 / 2, rel=0.1)
+    assert np.mean(errors.real**4) / np.mean(errors.real**2) ** 2 == pytest.approx(3, abs=0.3)
+
+
+def test_no_noise_at_all_does_no_harm():
+    sent, frame = cap_link(0, 0)
+    assert nmse_db(detector.apply(cap_model(0, 0), frame, CAP), sent) < -40
+
+
+def test_it_follows_a_clock_and_a_gain_through_a_block_without_pilots():
+    sent, frame = cap_link(0.5, 0.05, seed=2)
+    time = np.arange(len(frame.samples))
+    samples = ndimage.map_coordinates(frame.samples, [0.1 + time * (1 + 30e-6)], order=5)
+    drifting = Frame(samples * np.linspace(1.05, 0.8, len(time)) + 0.03, 4, sent[:0])
+    assert nmse_db(detector.apply(cap_model(0.5, 0.05), drifting, CAP), sent) < -23
+
+
+def test_it_finds_the_signal_again_after_a_gap():
+    sent, frame = cap_link(0.5, 0.05, seed=2)
+    samples = frame.samples.copy()
+    samples[6000:20_000] = 0
+    values = detector.apply(cap_model(0.5, 0.05), Frame(samples, 4, sent[:0]), CAP)
+    assert np.isfinite(values).all()
+    assert ber(values, sent, first=5200) == 0
+
+
+def test_apply_does_not_look_at_the_pilots():
+    (sent, frame), model = cap_link(0.5, 0.05), cap_model(0.5, 0.05)
+    misled = Frame(frame.samples, 4, -sent)
+    np.testing.assert_array_equal(
+        detector.apply(model, frame, CAP), detector.apply(model, misled, CAP)
+    )
+
+
+@pytest.mark.parametrize(("name", "sps"), [("pam8", 8), ("none", 1)])
+def test_baseband_symbols_and_complex_waveforms(name, sps):
+    signal = Signal(modulation="baseband", constellation=name, samples_per_symbol=sps)
+    rng = np.random.default_rng(0)
+    if signal.alphabet is None:
+        sent = np.convolve(rng.normal(size=(3000, 2)) @ [1, 1j], np.hanning(7), "same")
+        sent /= sent.std()
+    else:
+        sent = rng.choice(signal.alphabet, 3000)
+    drive = np.roll(np.repeat(np.pad(sent, GUARD), sps), -(sps // 2))
+    light = lfilter([1], [1, -0.4], drive / np.sqrt(1 + 0.15 * np.abs(drive) ** 2))
+    frame = as_frame(light + 0.01 * rng.normal(size=len(light)), sps, sent)
+    [fitted] = detector.fit(KEY, [frame], signal, DetectorSettings(stages=1, steps=12))
+    values = detector.apply(fitted.model, frame, signal)
+    assert np.iscomplexobj(values) == np.iscomplexobj(sent)
+    assert nmse_db(values[PILOTS:], sent[PILOTS:]) < -30
+
+
+def test_too_few_pilots_and_another_kind_of_capture_are_refused():
+    frame, model = cap_link(0.5, 0.05)[1], cap_model(0.5, 0.05)
+    with pytest.raises(InputError, match="at least 128 known symbols"):
+        detector.fit(KEY, [frame.cut(SYMBOLS, pilots=100)], CAP, DetectorSettings())
+    with pytest.raises(InputError, match="another kind of capture"):
+        detector.fit(
+            KEY, [Frame(frame.samples[::2], 2, frame.pilots)], CAP, DetectorSettings(), model
+        )
