@@ -127,8 +127,8 @@ def _moved(state: State, gradients: Networks, plan: Plan) -> State:
 def _patches(rows_db: jax.Array, summary: Summary) -> jax.Array:
     """What the critic judges: short stretches of rows, each with a few features of its taps."""
     patches = rows_db.reshape(_BATCH, ROWS, -1, _PATCH_TAPS) / _PATCH_DB
-    features = summary.features[:, None, _PATCH_TAPS // 2 :: _PATCH_TAPS, TEXTURE]
-    features = jnp.broadcast_to(features, (*patches.shape[:-1], len(TEXTURE)))
+    texture = summary.features[:, None, _PATCH_TAPS // 2 :: _PATCH_TAPS, TEXTURE]
+    features = jnp.broadcast_to(texture, (*patches.shape[:-1], len(TEXTURE)))
     return jnp.concatenate([patches, features], -1).reshape(-1, _PATCH_TAPS + len(TEXTURE))
 
 

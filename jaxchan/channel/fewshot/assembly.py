@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from jaxchan.channel.fewshot.alignment import Aligned, Alignment, Places, draw_places, unalign
-from jaxchan.channel.fewshot.calibration import Calibration, calibrate, corrected
+from jaxchan.channel.fewshot.calibration import calibrate, corrected
 from jaxchan.channel.fewshot.levels import Levels
 from jaxchan.channel.profiles import Conditions, Draws
 from jaxchan.errors import InputError
@@ -33,7 +33,7 @@ def assemble(
         "own": own,
         "levels": aligned.levels._asdict(),
         "alignment": aligned.alignment._asdict(),
-        "calibration": calibrate(aligned, trial_db)._asdict(),
+        "calibration": calibrate(rng, aligned, trial_db),
     }
     profiles = aligned.profiles
     facts = {
@@ -64,7 +64,7 @@ def draw(
         )
     drawn_db = unalign(alignment, places, draw_rows(rng, params["own"], places))
     return Draws(
-        corrected(Calibration(**params["calibration"]), Levels(**params["levels"]), drawn_db),
+        corrected(rng, params["calibration"], Levels(**params["levels"]), drawn_db),
         distance_m=places.range if "distance_m" in model.facts["conditions"] else None,
         label=names[places.label] if len(names) else None,
     )

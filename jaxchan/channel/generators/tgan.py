@@ -18,7 +18,7 @@ from jaxchan.channel.fewshot.assembly import TRIAL_DRAWS, assemble, draw
 from jaxchan.channel.fewshot.envelopes import Envelopes, draw_envelopes, draw_neighbours, take_apart
 from jaxchan.channel.fewshot.generator import Physics, describe, sound
 from jaxchan.channel.fewshot.selection import choose
-from jaxchan.channel.fewshot.shrinkage import shrunk_mean
+from jaxchan.channel.fewshot.shrinkage import bands, shrunk_mean
 from jaxchan.channel.fewshot.tasks import measured_tasks, simulated_tasks, summarise
 from jaxchan.channel.folds import host_rng, position_folds
 from jaxchan.channel.profiles import Conditions, Draws, Profiles
@@ -166,9 +166,11 @@ def _model(key: jax.Array, aligned: Aligned, networks: Networks, trials: int) ->
     tiled = describe(networks.generator, summarise(rows_db, position, onset, parts))
     physics = Physics(*map(np.ravel, jax.device_get(tiled)))
     noise = rng.standard_normal((3, 16, trials // 16, len(physics.mean_db)), np.float32)
-    mean_db = physics.mean_db - shrunk_mean(sound(physics, noise).mean(1))
+    taps = len(parts.mean_db)
+    detail_db = bands(physics.mean_db[:taps])[:-1].sum(0)  # Of the trend it knows nothing more.
+    fading_db = shrunk_mean(sound(physics, noise).mean(1))[:taps]
     own = {
-        "mean_db": parts.mean_db + mean_db[: len(parts.mean_db)],
+        "mean_db": parts.mean_db + detail_db - fading_db,
         "physics": physics._asdict(),
         "envelopes": parts.envelopes._asdict(),
         "places": aligned.places._asdict(),
