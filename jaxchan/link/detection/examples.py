@@ -1,6 +1,7 @@
 """What the forward model learns from: the pilots, and then the receiver's own decisions."""
 
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import ndimage
@@ -44,7 +45,7 @@ def _trusted(sure: np.ndarray, reach: int, chunking: Chunking) -> np.ndarray:
     return np.repeat(trusted, chunking.sps).astype(np.float32)
 
 
-def _stacked(chunks: list[tuple[np.ndarray, ...]]) -> Examples:
+def _stacked(chunks: Sequence[tuple[np.ndarray, ...]]) -> Examples:
     spare = [tuple(map(np.zeros_like, chunks[0]))] * (MOST_CHUNKS - len(chunks))
     sent, received, trusted = map(np.stack, zip(*chunks, *spare, strict=True))
     return Examples(sent, received, trusted, np.int32(len(chunks)))

@@ -5,6 +5,7 @@ capture is real and two if it is complex.
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -20,13 +21,13 @@ Params = dict[str, Any]
 class LearnedLink(NamedTuple):
     """All that is known of a link."""
 
-    pulse: jax.Array
+    pulse: Any
     """`[channels, 2, length]`: the sent waveform of a symbol's I and of its Q."""
     params: Params
     """Of the `ForwardModel`."""
-    whitener: jax.Array
+    whitener: Any
     """The filter that makes white what the model leaves unexplained."""
-    noise: jax.Array
+    noise: Any
     """The power of that, behind the whitener, in each channel."""
 
 
@@ -39,15 +40,18 @@ class Stage(nn.Module):
     units: int
 
     def setup(self) -> None:
-        own = np.eye(self.channels, self.filters, dtype=np.float32)
-        self.taps = self.param("taps", lambda _: _wire(self.filters, self.channels, self.memory))
-        self.weights = self.param("weights", lambda _: 2 * own[np.arange(self.units) % len(own)])
-        self.knees = self.param("knees", lambda _: np.linspace(-4, 4, self.units, dtype=np.float32))
-        self.bends = self.param("bends", lambda _: np.zeros((len(own), self.units), np.float32))
-        self.through = self.param("through", lambda _: own)
+        self.taps = self.param("taps", _given(_wire(self.filters, self.channels, self.memory)))
+        if self.units:
+            own = np.eye(self.channels, self.filters)
+            self.weights = self.param("weights", _given(2 * own[np.arange(self.units) % len(own)]))
+            self.knees = self.param("knees", _given(np.linspace(-4, 4, self.units)))
+            self.bends = self.param("bends", _given(np.zeros((self.channels, self.units))))
+            self.through = self.param("through", _given(own))
 
     def curve(self, filtered: jax.Array) -> jax.Array:
         """`[filters, ...]` to `[channels, ...]`: a sum of hyperbolas, which goes on straight."""
+        if not self.units:
+            return filtered
         knees = self.knees.reshape(-1, *(1,) * (filtered.ndim - 1))
         bent = jnp.sqrt(1 + (_mix(self.weights, filtered) + knees) ** 2) - jnp.sqrt(1 + knees**2)
         return _mix(self.through, filtered) + _mix(self.bends, bent) / 4
@@ -72,17 +76,16 @@ class ForwardModel(nn.Module):
     @property
     def sizes(self) -> list[tuple[int, int, int]]:
         """Each stage's memory, filters and units. The first long filter is one with no units."""
-        return [(self.lead, self.channels, 0)] + [
-            (self.memory, self.filters, self.units)
-        ] * self.stages
+        nonlinear = self.memory, self.filters, self.units
+        return [(self.lead, self.channels, 0), *[nonlinear] * self.stages]
 
     def setup(self) -> None:
         self.stage = [Stage(self.channels, *sizes) for sizes in self.sizes]
-        self.taps = self.param("taps", lambda _: _wire(self.channels, self.channels, self.response))
-        self.offset = self.param("offset", lambda _: np.zeros((self.channels, 1), np.float32))
+        self.taps = self.param("taps", _given(_wire(self.channels, self.channels, self.response)))
+        self.offset = self.param("offset", _given(np.zeros((self.channels, 1))))
 
     def bend(self, sent: jax.Array) -> jax.Array:
-        """What the long filter is given."""
+        """What the last filter is given."""
         for stage in self.stage:
             sent = stage(sent)
         return sent
@@ -109,14 +112,14 @@ class Slopes(NamedTuple):
 def curve(params: Params, filtered: jax.Array) -> Any:
     """The curve of the stage that has these parameters."""
     filters, channels, memory = params["taps"].shape
-    stage = Stage(channels, memory, filters, len(params["knees"]), parent=None)
+    stage = Stage(channels, memory, filters, len(params.get("knees", ())), parent=None)
     return stage.apply({"params": params}, filtered, method="curve")
 
 
 def linearize(
     model: ForwardModel, params: Params, sent: jax.Array
 ) -> tuple[jax.Array, list[Slopes]]:
-    """What the long filter is given, and each stage's derivatives on the way there."""
+    """What the last filter is given, and each stage's derivatives on the way there."""
     slopes = []
     for number in range(len(model.sizes)):
         own = params[f"stage_{number}"]
@@ -140,13 +143,18 @@ def modulate(symbols: jax.Array, pulse: jax.Array, sps: int) -> jax.Array:
 
 
 def whitened_taps(link: LearnedLink) -> jax.Array:
-    """The long filter and the whitener as one."""
+    """The last filter and the whitener as one."""
     join = jnp.vectorize(lambda taps: jnp.convolve(taps, link.whitener), signature="(a)->(b)")
     return join(link.params["taps"])
 
 
+def _given(value: np.ndarray) -> Callable[[jax.Array], Any]:
+    """An initializer that compiles nothing."""
+    return lambda _: value.astype(np.float32)
+
+
 def _wire(outputs: int, inputs: int, length: int) -> np.ndarray:
-    return np.eye(outputs, inputs, dtype=np.float32)[..., None] * (np.arange(length) == length // 2)
+    return np.eye(outputs, inputs)[..., None] * (np.arange(length) == length // 2)
 
 
 def _mix(matrix: jax.Array, rows: jax.Array) -> jax.Array:

@@ -24,7 +24,7 @@ from jaxchan.link.detection.forward import (
     whitened_taps,
 )
 
-_DAMPINGS = np.float32([0.05, 0.3, 2])  # tried in each step, as multiples of the last one
+_DAMPINGS = np.array([0.05, 0.3, 2])  # tried in each step, as multiples of the last one
 _SOLVES = 3
 _WHITE_SHARE = 0.03  # of the noise is taken to be white, which bounds the whitener's gain
 _POOLED = np.arange(-8, 9)  # neighbouring parameters that share their evidence
@@ -81,14 +81,10 @@ def jacobian(
         own["taps"] = stage.by_filtered[:, :, None, None] * _delays(
             stage.given, stage.params["taps"].shape[-1]
         )
-        leaves = [
-            leaf.reshape(model.channels, -1, sent.shape[-1])
-            for leaf in jax.tree.leaves(own)
-            if leaf.size
-        ]
+        leaves = [leaf.reshape(model.channels, -1, sent.shape[-1]) for leaf in jax.tree.leaves(own)]
         rows.append(jnp.concatenate(leaves, 1).swapaxes(0, 1))
-    each = np.eye(model.channels)[..., None]
-    by_offset = each * jnp.full_like(sent, link.whitener.sum())
+    each = jnp.eye(model.channels)[..., None]
+    by_offset = jnp.full_like(sent, link.whitener.sum()) * each
     by_stages = [convolve(row, whitened_taps(link)) for row in rows]
     seen = _delays(convolve_each(bent, link.whitener), model.response)
     by_taps = (each[:, None, None] * seen[:, :, None]).reshape(-1, *sent.shape)

@@ -47,7 +47,7 @@ def solve(band: jax.Array, slack: jax.Array, pull: jax.Array) -> jax.Array:
     solution, _ = jax.scipy.sparse.linalg.cg(
         lambda scaled: scaled + slack * band_times(band, slack * scaled),
         slack * pull,
-        M=functools.partial(times, inverse(EYE + slack[:, None] * diagonal(band) * slack)),
+        M=functools.partial(times, inverse(slack[:, None] * diagonal(band) * slack + EYE)),
         maxiter=SOLVER_STEPS,
     )
     return slack * solution

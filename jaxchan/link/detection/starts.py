@@ -61,7 +61,7 @@ def best_start(
 ) -> LearnedLink:
     """`link` driven harder or softer by the best of `ratios`.
 
-    The long filter is solved anew for each, which takes up gain, delay, phase and polarity.
+    The last filter is solved anew for each, which takes up gain, delay, phase and polarity.
     """
     starts = [_solved(model, _driven(model, link, ratio), examples) for ratio in ratios]
     return min(starts, key=lambda start: float(start.noise))

@@ -18,8 +18,7 @@ def colour_of(known: np.ndarray) -> np.ndarray:
         known, window="blackman", nperseg=_SEGMENT, detrend=False, return_onesided=False
     )
     taps = np.fft.fftshift(np.fft.ifft(np.sqrt(spectrum)))[1:]
-    taps = taps if np.iscomplexobj(known) else taps.real
-    return split(taps / np.linalg.norm(taps))
+    return split((taps if np.iscomplexobj(known) else taps.real) / np.linalg.norm(taps))
 
 
 def coloured_pulse(pulse: np.ndarray, colour: np.ndarray, sps: int) -> np.ndarray:

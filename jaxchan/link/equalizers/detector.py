@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import numpy as np
@@ -84,7 +85,7 @@ def detector_of(model: Model, signal: Signal) -> Detector:
     """A saved model, ready to search."""
     facts, link = model.facts, LearnedLink(**model.params["link"])
     pulse = waveforms.coloured_pulse(link.pulse, model.params["colour"], facts["sps"])
-    sizes, power = ForwardModel(**facts["sizes"]), np.float32(facts["power"])
+    sizes, power = ForwardModel(**facts["sizes"]), np.array(facts["power"], np.float32)
     return Detector(sizes, link._replace(pulse=pulse), signal.alphabet, power, facts["rounds"])
 
 
@@ -131,12 +132,13 @@ def _start(
     if source is None:
         sizes = _sizes(frame, settings)
         pulse = starts.sent_pulse(frame, signal, sizes["channels"])
-        link, ratios = starts.fresh(key, ForwardModel(**sizes), pulse), (1.0,)
+        link = starts.fresh(key, ForwardModel(**sizes), pulse)
     else:
         _check_suits(source, frame)
         sizes = source.facts["sizes"]
-        link, ratios = LearnedLink(**source.params["link"]), starts.DRIVE_RATIOS
+        link = LearnedLink(**source.params["link"])
     first = examples.from_pilots(frame, link.pulse, chunks=1)
+    ratios = starts.DRIVE_RATIOS if source else (1.0,)
     link = starts.best_start(ForwardModel(**sizes), link, first, ratios)
     colour = waveforms.colour_of(frame.pilots) if signal.alphabet is None else split(np.ones(1))
     facts = {
@@ -160,7 +162,7 @@ def _more(model: Model, frame: Frame, signal: Signal, settings: DetectorSettings
     return examples.from_decisions(frame, detector, min(chunks, examples.MOST_CHUNKS))
 
 
-def _sizes(frame: Frame, settings: DetectorSettings) -> dict[str, int]:
+def _sizes(frame: Frame, settings: DetectorSettings) -> dict[str, Any]:
     def taps(symbols: int) -> int:
         return symbols * max(frame.sps, 2) // 2 * 2 + 1
 

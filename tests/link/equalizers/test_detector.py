@@ -112,6 +112,10 @@ def test_baseband_symbols_and_complex_waveforms(name, sps):
     assert nmse_db(values[PILOTS:], sent[PILOTS:]) < -30
 
 
+def test_a_model_holds_no_empty_array_as_a_checkpoint_could_not():
+    assert all(np.size(leaf) for leaf in jax.tree.leaves(cap_model(0.5, 0.05).params))
+
+
 def test_too_few_pilots_and_another_kind_of_capture_are_refused():
     frame, model = cap_link(0.5, 0.05)[1], cap_model(0.5, 0.05)
     with pytest.raises(InputError, match="at least 128 known symbols"):
