@@ -32,8 +32,8 @@ def load_tree(path: Path) -> Any:
 
 def save_snapshot(folder: Path, snapshot: Snapshot) -> None:
     """Add a snapshot to a stage's folder, and only then remove the older ones."""
-    tree = {"state": jax.tree.leaves(snapshot.state), "curves": snapshot.curves}
-    save_tree(folder / str(snapshot.done), tree)
+    leaves = [leaf for leaf in jax.tree.leaves(snapshot.state) if np.size(leaf)]  # Orbax's rule
+    save_tree(folder / str(snapshot.done), {"state": leaves, "curves": snapshot.curves})
     if is_leader():
         for done in _saved_steps(folder)[:-1]:
             shutil.rmtree(folder / str(done))
@@ -45,7 +45,9 @@ def load_snapshot(folder: Path, state: Any) -> Snapshot | None:
     if not agree(bool(saved)):
         return None
     tree = load_tree(folder / str(saved[-1]))
-    return Snapshot(saved[-1], jax.tree.structure(state).unflatten(tree["state"]), tree["curves"])
+    leaves = iter(tree["state"])
+    state = jax.tree.map(lambda like: next(leaves) if np.size(like) else like, state)
+    return Snapshot(saved[-1], state, tree["curves"])
 
 
 def _saved_steps(folder: Path) -> list[int]:
