@@ -39,7 +39,7 @@ def fit_report(
     tables = [_scores(outcomes, baselines), _locks(outcomes)]
     if "trials" in outcomes[0].decoder.model.facts:
         tables.append(_choices(outcomes))
-    charts = [constellations(outcomes)]
+    charts = [] if outcomes[0].decoder.signal.alphabet is None else [constellations(outcomes)]
     if any(outcome.score for outcome in outcomes):
         charts = [curves(outcomes, baselines), *charts, along_frame(outcomes)]
     notes = [note for outcome in outcomes for note in _notes(outcome)]

@@ -88,22 +88,21 @@ def constellations(outcomes: Sequence[Outcome]) -> Chart:
     def draw(figure: Figure) -> None:
         for index, outcome in enumerate(shown):
             axes = figure.add_subplot(lines, columns, index + 1, title=plain(outcome.capture.name))
-            _panel(axes, outcome.values[-_DOTS:], outcome.decoder.signal.alphabet)
+            _panel(axes, outcome.values[-_DOTS:])
 
     caption = f"The frame's last {_DOTS:,} equalized values, at unit power."
     side_in = min(6.8 / columns, 3.6)
     return Chart("equalized", caption, draw, rows, (side_in * columns, side_in * lines + 0.3))
 
 
-def _panel(axes: Axes, values: np.ndarray, points: np.ndarray | None) -> None:
+def _panel(axes: Axes, values: np.ndarray) -> None:
     axes.grid(False)
     if np.isrealobj(values):
         axes.hist(values, bins=200, histtype="stepfilled")
         axes.set(xlabel="level", ylabel="count")
         return
     axes.plot(values.real, values.imag, ".", markersize=1, alpha=0.5, rasterized=True)
-    extent = values if points is None else points
-    edge = 1.25 * np.abs([extent.real, extent.imag]).max()
+    edge = 1.15 * np.quantile(np.abs([values.real, values.imag]), 0.998)
     axes.set(xlabel="I", ylabel="Q", aspect="equal", xlim=(-edge, edge), ylim=(-edge, edge))
 
 
@@ -127,7 +126,9 @@ def along_frame(outcomes: Sequence[Outcome]) -> Chart:
             own = [row for row in rows if row["capture"] == outcome.capture.name]
             x, y = ([row[key] for row in own] for key in ("symbol", "nmse_db"))
             axes.plot(x, y, label=plain(outcome.capture.name), **series(index))
-        axes.set(xlabel="symbol of the frame", ylabel="NMSE (dB)")
+        low, high = axes.get_ylim()
+        room = max(3 - (high - low), 0) / 2  # so that chance does not look like drift
+        axes.set(xlabel="symbol of the frame", ylabel="NMSE (dB)", ylim=(low - room, high + room))
         figure.legend(loc="outside right upper")
 
     caption = "Error along the scored symbols. A level line shows that tracking held."
