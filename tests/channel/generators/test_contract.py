@@ -76,7 +76,7 @@ def test_responses_and_paths_carry_the_profiles_power(method):
 
 @pytest.mark.parametrize("method", [name for name, m in GENERATORS.items() if m.takes_source])
 def test_a_source_of_another_family_is_refused(method):
-    with pytest.raises(InputError, match="source .* replay"):
+    with pytest.raises(InputError, match=r"source .* replay"):
         fit(method, source=fitted("replay").model)
 
 
