@@ -4,13 +4,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.special import ndtr
+from scipy.stats import wasserstein_distance
 
 from jaxchan.channel.fewshot.alignment import align, unalign
 from jaxchan.channel.fewshot.arrivals import first_arrivals, other_echoes, place_echoes
 from jaxchan.channel.fewshot.marginals import SCORES, fit_quantiles
 from jaxchan.channel.fewshot.selection import choose
 from jaxchan.channel.fewshot.shrinkage import bands, shrunk_effect, shrunk_mean
+from jaxchan.channel.fewshot.spreads import fit_prices, with_spreads
 from jaxchan.channel.profiles import Profiles
+from jaxchan.channel.scores import delay_spread_taps
 
 LEVELS = st.floats(-100, 100, width=32)
 ARRIVALS = np.random.default_rng(0).integers(10, 60, 21)
@@ -77,6 +80,21 @@ def test_alignment_loses_nothing():
     aligned = align(Profiles(moving(ARRIVALS), 1e-9, distance_m=0.3 * ARRIVALS, label=label))
     restored_db = unalign(aligned.alignment, aligned.places, aligned.rows_db)
     np.testing.assert_allclose(restored_db, 10 * np.log10(moving(ARRIVALS)), atol=1e-9)
+
+
+def test_echoes_that_are_too_weak_get_the_measured_spreads_and_nothing_else_moves():
+    rng, clipping_db = np.random.default_rng(0), np.array(-np.inf)
+    rows_db = rng.normal(-60, 3, (1100, 200))
+    rows_db[:, 10], rows_db[range(1100), rng.integers(60, 150, 1100)] = 0, rng.normal(-20, 4, 1100)
+    drawn_db = rows_db[100:] - 6 * (np.arange(200) > 10)
+    measured = delay_spread_taps(10 ** (rows_db[:100] / 10))
+    mended_db = with_spreads(
+        rng, drawn_db, clipping_db, fit_prices(drawn_db, clipping_db, measured)
+    )
+    before, after = (delay_spread_taps(10 ** (x / 10)) for x in (drawn_db, mended_db))
+    assert wasserstein_distance(before, measured) > 0.7 * measured.mean()
+    assert wasserstein_distance(after, measured) < 0.15 * measured.mean()
+    assert (mended_db != drawn_db).sum(1).max() == 1
 
 
 def test_a_fold_has_no_say_in_its_own_choice():
