@@ -50,6 +50,11 @@ def study_report(
         for name in distinct(levels, "constellation")
     )
     notes = [_protocol(levels, own_link), *_omissions(results, failures)]
+    if select(results, "extended"):
+        notes.append(
+            "Levels were added to close working ranges. Neither heat nor an amplifier limits the "
+            "simulated LED, so drives of several volts show its equations, not a real device."
+        )
     return Report("Link study", answer, simulated, tables, [c for c in charts if c], notes)
 
 
