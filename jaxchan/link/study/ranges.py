@@ -85,7 +85,17 @@ def method_ranges(results: Sequence[Result]) -> list[MethodRange]:
             for condition in distinct(trained, "condition")
         )
         epochs = sum(result.epochs or 0 for result in trained) or None
-        efficiency = training_efficiency(within.width, epochs) if epochs else None
-        extent = whole.width, whole.low, whole.high, whole.cut_off
-        found.append(MethodRange(*label, *extent, within.width, known, epochs, efficiency))
+        found.append(
+            MethodRange(
+                *label,
+                width=whole.width,
+                low=whole.low,
+                high=whole.high,
+                cut_off=whole.cut_off,
+                width_within_levels=within.width,
+                known_symbols=known,
+                epochs=epochs,
+                efficiency=training_efficiency(within.width, epochs) if epochs else None,
+            )
+        )
     return found
