@@ -19,8 +19,8 @@ from jaxchan.link.records import GUARD, Frame
 from jaxchan.link.simulation.settings import PAPER_SIGNAL, Scope, Simulation
 from jaxchan.link.simulation.shot import transmit
 
-DRIVES_MV = (250, 350, 450, 550, 700, 850, 1000, 1650, 2500, 4000, 6000, 9000)
-HOPELESS_MV = 1000  # exhaustive training is not run above this
+DRIVES_MV = (250, 350, 450, 550, 700, 850, 1000, 1250, 1650, 2500, 4000, 9000)
+HOPELESS_MV = 1650  # exhaustive training is not run above this
 STEM_MV, KNOWN, PILOTS = 550, 10_240, 1024
 BOUND_SYMBOLS, COMB, RIVALS = 8192, 16, 8
 

@@ -18,10 +18,10 @@ from jaxchan.link.detection.forward import ForwardModel, LearnedLink
 from jaxchan.link.detection.messages import Belief, Prior, pass_messages
 
 # Powers are in units of the link's noise.
-_CALM = 1.2  # a residual above this is in excess
+_CALM = 1.0  # a residual above this is in excess
 _COOLEST = 1.8  # the noise assumed without an excess, with room for the model's own error
-_HEAT = 3.0  # the noise added for each unit of excess
-_SLACK, _MOST_SLACK = 10.0, 100.0  # how far each unit of excess lets a symbol leap, and the limit
+_HEAT = 4.0  # the noise added for each unit of excess
+_SLACK, _MOST_SLACK = 200, 500  # how far each unit of excess lets a symbol leap, and the limit
 _SETTLED = 0.1  # a round that moves the signal by less is the last
 _HOTTEST = 0.03  # the largest residual that counts, as a share of the signal's power
 _NEARBY = np.exp(-0.5 * (np.arange(-6, 7, dtype=np.float32) / 2) ** 2)

@@ -57,8 +57,8 @@ def measure(
     columns = np.stack([split(cause[rows], channels).ravel() for cause in causes]).astype(float)
     residual = finding.residual[:, rows].ravel()
     pull = columns @ residual
-    # Soft symbols lean towards the noise, which would pass for a gain.
-    pull[1] -= finding.doubt[counted].sum()
+    # Soft symbols lean towards the noise, which passes for a gain of up to their doubt.
+    pull[1] -= np.clip(pull[1], 0, finding.doubt[counted].sum())
     # A chunk with few symbols, or a cause that hardly shows, moves little.
     error = np.linalg.solve(columns @ columns.T + 300 * np.mean(residual**2) * np.eye(5), pull)
     return error, float(error @ pull / (residual @ residual))

@@ -64,6 +64,15 @@ def test_on_a_plain_wire_its_values_are_the_symbols_plus_the_matched_filters_noi
     assert np.mean(errors.real**4) / np.mean(errors.real**2) ** 2 == pytest.approx(3, abs=0.3)
 
 
+def test_poor_decisions_do_not_drag_the_gain_away():
+    sent, frame = cap_link(0, 0.45)
+    values = detector.apply(cap_model(0, 0.45), frame, CAP)
+    assert ber(values, sent) > 0.03
+    assert np.vdot(sent[-3000:], values[-3000:]).real / 3000 == pytest.approx(
+        np.vdot(sent[-3000:], sent[-3000:]).real / 3000, abs=0.03
+    )
+
+
 def test_no_noise_at_all_does_no_harm():
     sent, frame = cap_link(0, 0)
     assert nmse_db(detector.apply(cap_model(0, 0), frame, CAP), sent) < -40
