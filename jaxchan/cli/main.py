@@ -1,8 +1,6 @@
 """The `jaxchan` program: what holds for the whole process, and how failures end it."""
 
-import importlib
 import os
-import pkgutil
 import signal
 import sys
 from pathlib import Path
@@ -10,13 +8,10 @@ from typing import Annotated
 
 import typer
 
-import jaxchan.cli
 from jaxchan import __version__
+from jaxchan.cli import channel, general, inspect, link, link_study  # noqa: F401 (their commands)
 from jaxchan.cli.apps import root
 from jaxchan.errors import JaxchanError
-
-for _module in pkgutil.iter_modules(jaxchan.cli.__path__):
-    importlib.import_module(f"jaxchan.cli.{_module.name}")
 
 
 def _show_version(wanted: bool) -> None:
@@ -42,6 +37,7 @@ def _begin(
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "jaxchan")
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and starve JAX's
     if distributed or coordinator:
         from jaxchan.training.devices import join
 

@@ -120,8 +120,8 @@ def _overlay(group: Any, overrides: Mapping[str, Any], folder: Path) -> dict[str
         is_group = isinstance(inner, Settings) or dataclasses.is_dataclass(inner)
         if isinstance(value, Mapping) and is_group:
             values[name] = _overlay(inner, value, folder)
-        elif isinstance(value, str) and Path in (types.get(name), *get_args(types.get(name))):
-            values[name] = folder / value
+        elif isinstance(value, str | Path) and Path in get_args(types.get(name)):
+            values[name] = (folder / value).absolute()  # a logged config lies in another folder
         elif value is not None:
             values[name] = value
     return values

@@ -13,7 +13,7 @@ _MARKERS = "osD^vP*Xhp"
 _DASHES = ["-", "--", "-.", ":"]
 _RC: dict[Any, Any] = {
     "axes.grid": True,
-    "axes.prop_cycle": mpl.rcsetup.cycler("color", _OKABE_ITO),
+    "axes.prop_cycle": f"cycler(color={_OKABE_ITO})",
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 10,

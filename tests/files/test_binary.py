@@ -97,7 +97,7 @@ def test_a_makers_binary_needs_the_optional_library(tmp_path, monkeypatch):
     np.testing.assert_allclose(trace.samples, noise(), atol=6e-4)
     assert trace.sample_rate_hz == RATE_HZ
     monkeypatch.setitem(sys.modules, "RigolWFM", None)
-    with pytest.raises(InputError, match=r"jaxchan\[scopes\]"):
+    with pytest.raises(InputError, match="pip install RigolWFM"):
         read_capture(tmp_path / "a.isf")
 
 

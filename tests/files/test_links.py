@@ -178,7 +178,8 @@ def test_a_config_keeps_the_other_defaults_of_a_table(tmp_path):
     assert config.tuning == Stage(epochs=25, solver="sgd")
     assert config.input == Reading(band_hz=(1, 2), calibration=tmp_path / "Cal.s2p")
     flagged = resolve(Config, config, seed=None, input={"calibration": Path("b.s2p")})
-    assert (flagged.seed, flagged.input) == (3, Reading(band_hz=(1, 2), calibration=Path("b.s2p")))
+    calibration = Path("b.s2p").absolute()  # so that the logged config finds it from its own folder
+    assert (flagged.seed, flagged.input) == (3, Reading(band_hz=(1, 2), calibration=calibration))
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ def read(path: Path) -> Contents:
     except ImportError:
         raise InputError(
             f"{path} may be an oscilloscope's own format, which needs the optional library: "
-            f"pip install 'jaxchan[scopes]'. {ADVICE}"
+            f"pip install RigolWFM. {ADVICE}"
         ) from None
     check_limit(path, path.stat().st_size, 2 * MAX_VALUES, "bytes")
     try:
