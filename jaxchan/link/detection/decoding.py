@@ -1,11 +1,14 @@
 """A frame, chunk after chunk: undo the drift, search, and measure the drift that is left."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import jax
 import numpy as np
+from scipy import ndimage
 
+from jaxchan.dsp.soft_bits import minimum_distance
 from jaxchan.link.detection.chunks import Chunking, split
 from jaxchan.link.detection.forward import ForwardModel, LearnedLink
 from jaxchan.link.detection.messages import Prior
@@ -13,7 +16,7 @@ from jaxchan.link.detection.search import Finding, search
 from jaxchan.link.detection.tracking import Drift, measure
 from jaxchan.link.records import GUARD, Frame
 
-_LOST = 3  # a chunk with this much more or less power than the frame holds no signal to follow
+_LOST = 4  # samples with this many times more or less power than the frame are not its signal
 _TRIES = 6
 _OFF_TRACK = 0.04  # a chunk is searched again if drift makes more than this share of its residual
 
@@ -46,8 +49,7 @@ class Detector:
                 found = search(self.model, link, received, prior, self.rounds, chunking.blind)
                 finding = jax.device_get(found)
                 counted = ~prior.outside & chunking.in_core
-                power = np.mean(np.abs(samples.reshape(-1, frame.sps)[counted]) ** 2)
-                if self.alphabet is None or not 1 / _LOST < power < _LOST:
+                if self.alphabet is None or _has_gap(samples.reshape(-1, frame.sps)[counted]):
                     drift = predicted = Drift(drift.value)
                     break
                 error, share = measure(finding, self.link.whitener, counted)
@@ -60,5 +62,17 @@ class Detector:
     def _prior(self, frame: Frame, number: int) -> Prior:
         chunking = Chunking(frame.sps)
         known = chunking.cut(frame.pilots, number, fill=complex(np.nan, np.nan))
-        points = None if self.alphabet is None else split(self.alphabet)
-        return Prior(points, self.power, split(known), ~chunking.among(frame.symbols, number))
+        outside = ~chunking.among(frame.symbols, number)
+        if self.alphabet is None:
+            return Prior(None, self.power, split(known), outside)
+        return Prior(split(self.alphabet), self.power, split(known), outside, self._spacing)
+
+    @functools.cached_property
+    def _spacing(self) -> np.float32:
+        return np.float32(0 if self.alphabet is None else minimum_distance(self.alphabet))
+
+
+def _has_gap(samples: np.ndarray) -> bool:
+    """Whether the signal drops out or is swamped anywhere in `[symbols, sps]`."""
+    power = ndimage.uniform_filter1d(np.mean(np.abs(samples) ** 2, 1), 64)
+    return bool(power.min() < 1 / _LOST or power.max() > _LOST)

@@ -24,6 +24,8 @@ class Prior(NamedTuple):
     """`[2, symbols]`, and NaN where unknown."""
     outside: Any
     """`[symbols]`: beyond the frame, where a point or nothing may have been sent."""
+    spacing: Any = 0.0
+    """The least distance between points."""
 
 
 class Belief(NamedTuple):

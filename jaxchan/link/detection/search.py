@@ -24,6 +24,7 @@ _HEAT = 4.0  # the noise added for each unit of excess
 _SLACK, _MOST_SLACK = 200, 500  # how far each unit of excess lets a symbol leap, and the limit
 _SETTLED = 0.1  # a round that moves the signal by less is the last
 _HOTTEST = 0.03  # the largest residual that counts, as a share of the signal's power
+_FINE_SPACING = 0.31  # points further apart than 64-QAM's take more heat to leave
 _NEARBY = np.exp(-0.5 * (np.arange(-6, 7, dtype=np.float32) / 2) ** 2)
 
 
@@ -88,7 +89,8 @@ def _improve_symbols(belief: Belief, local: Couplings, prior: Prior, noise: jax.
     slack = jnp.sqrt(jnp.minimum(_SLACK * excess, _MOST_SLACK) / curvature)
     leap = pairs.solve(local.band, slack * jnp.isnan(prior.known), local.pull)
     leapt = belief._replace(means=belief.means + leap)
-    return pass_messages(leapt, local, prior, noise * (_COOLEST + _HEAT * excess))
+    heat = _HEAT * jnp.clip(prior.spacing / _FINE_SPACING, 1, 2) ** 2
+    return pass_messages(leapt, local, prior, noise * (_COOLEST + heat * excess))
 
 
 def _improve_waveform(belief: Belief, local: Couplings, prior: Prior, noise: jax.Array) -> Belief:
