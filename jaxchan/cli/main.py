@@ -37,7 +37,6 @@ def _begin(
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "jaxchan")
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and starve JAX's
     if distributed or coordinator:
         from jaxchan.training.devices import join
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxchan.dsp.blas import one_blas_thread
 from jaxchan.dsp.drift import slope
 from jaxchan.dsp.least_squares import least_squares
 from jaxchan.dsp.sync import fine_alignment
@@ -56,6 +57,7 @@ class Reception:
     """The link's pulse as the frame has it. Another capture can be received `like` it."""
 
 
+@one_blas_thread()
 def receive(
     capture: Capture,
     signal: Signal,

@@ -14,6 +14,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from jaxchan import __version__
+from jaxchan.dsp.blas import one_blas_thread
 from jaxchan.errors import InputError
 from jaxchan.report.content import Report
 from jaxchan.report.page import FIGURES, PAGE, write_report
@@ -94,7 +95,7 @@ def start_job(
     if source:
         hashes["source"] = digest(source.model)
     fingerprint = digest([__version__, kind, command, settings, hashes])
-    with contextlib.ExitStack() as stack:
+    with one_blas_thread(), contextlib.ExitStack() as stack:
         output = _claim_together(stack, Path(out).absolute(), fingerprint, overwrite)
         folder = output.staging
         if not is_leader():

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
+from jaxchan.dsp.blas import one_blas_thread
 from jaxchan.dsp.constellations import decide, label_bits
 from jaxchan.dsp.soft_bits import bit_llrs, blind_noise_power
 from jaxchan.errors import InputError
@@ -38,6 +39,7 @@ class Applied(NamedTuple):
     method: str
 
 
+@one_blas_thread()
 def apply_link(
     model: str | Path,
     capture: str | Path | np.ndarray,

@@ -8,6 +8,7 @@ import numpy as np
 import scipy.linalg
 from pydantic import Field
 
+from jaxchan.dsp.blas import one_blas_thread
 from jaxchan.dsp.ridge import grouped_ridge
 from jaxchan.errors import InputError
 from jaxchan.link.records import Frame, Signal
@@ -35,6 +36,7 @@ class VolterraSettings(Settings):
     """Taps whose triples are multiplied."""
 
 
+@one_blas_thread()
 def fit(
     key: jax.Array,
     frames: Sequence[Frame],
@@ -49,6 +51,7 @@ def fit(
     return [Fitted(_fit_frame(frame, signal, settings, source), {}) for frame in frames]
 
 
+@one_blas_thread()
 def apply(model: Model, frame: Frame, signal: Signal) -> np.ndarray:
     """One undecided value a symbol."""
     weights = _weights(model)
