@@ -11,7 +11,8 @@ from jaxchan.files.tables import write_table
 from jaxchan.report.content import Chart, Report, cell
 from jaxchan.report.style import render
 
-PAGE, FIGURES = "report.html", "figures"
+PAGE = "report.html"
+FIGURES = "figures"
 
 
 def write_report(folder: Path, report: Report) -> None:

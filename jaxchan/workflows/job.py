@@ -30,7 +30,7 @@ from jaxchan.training.devices import agree, is_leader
 from jaxchan.training.model import Model
 
 CONFIG = "config.toml"
-RESERVED: frozenset[str] = frozenset({CHECKPOINTS, CONFIG, FIGURES, LOCK, PAGE, RESULT})
+RESERVED = frozenset({CHECKPOINTS, CONFIG, FIGURES, LOCK, PAGE, RESULT})
 """Names in an output folder that a user's capture cannot have."""
 
 
