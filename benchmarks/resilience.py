@@ -1,6 +1,7 @@
 """Kill fits at seeded random moments, and start many at once. Every result must be undisturbed."""
 
 import argparse
+import contextlib
 import json
 import os
 import random
@@ -59,10 +60,12 @@ def kill_and_resume(job: str, kills: int, rng: random.Random) -> None:
         out, moment_s = f"{job}-{attempt}", rng.uniform(0, span_s)
         how = signal.SIGINT if landed % 4 == 3 else signal.SIGKILL
         with run_until_claimed(job, out) as process:
-            time.sleep(moment_s)
+            began = time.monotonic()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(moment_s)
             process.send_signal(how)
         if Path(out, "result.json").exists():
-            span_s = moment_s  # compiled code is cached by now, and the fit was over
+            span_s = time.monotonic() - began  # compiled code is cached by now
             continue
         assert start(f"{FITS[job]} --out {out}").wait() == 0
         assert outcome(out) == outcome(job), f"{out} differs"

@@ -4,6 +4,7 @@ from .errors import DivergenceError as DivergenceError
 from .errors import InputError as InputError
 from .errors import JaxchanError as JaxchanError
 from .files.captures import read_capture as read_capture
+from .files.export import write_profiles as write_profiles
 from .files.links import read_link as read_link
 from .files.profiles import read_profiles as read_profiles
 from .files.reading import Reading as Reading

@@ -8,13 +8,10 @@ from typer import Argument, Option
 from jaxchan.cli.apps import channel, link
 from jaxchan.cli.options import Config, Json
 from jaxchan.cli.output import show_json, show_table
-from jaxchan.cli.reading import with_reading
+from jaxchan.cli.reading import with_link_reading, with_reading
 
 Plot = Annotated[
     Path | None, Option("--plot", metavar="FILE", help="Draw what was read, as PNG, PDF or SVG.")
-]
-Dtype = Annotated[
-    str | None, Option("--dtype", metavar="TYPE", help="Of raw samples: int16, complex64, ci16...")
 ]
 
 _MOST_ROWS = 30
@@ -61,7 +58,9 @@ def channel_inspect(
 @link.command("inspect")
 def link_inspect(
     file: Annotated[str, Argument(metavar="FILE", help="A capture, FILE:VARIABLE or a link file.")],
-    dtype: Dtype = None,
+    dtype: Annotated[
+        str | None, Option(metavar="TYPE", help="Of raw samples: int16, complex64, ci16...")
+    ] = None,
     sample_rate: Annotated[
         float | None, Option(metavar="HZ", help="The sample rate, in place of the file's.")
     ] = None,
@@ -83,45 +82,26 @@ def link_inspect(
 
 
 @link.command("draft")
+@with_link_reading
 def link_draft(
     folder: Annotated[Path, Argument(help="The captures and the symbols that were sent.")],
+    reading: dict[str, Any],
     out: Annotated[
         Path | None, Option(metavar="FILE", help="The link file; FOLDER/link.toml if left out.")
     ] = None,
-    tx: Annotated[
-        str | None, Option(metavar="FILE", help="The sent symbols, if all captures share them.")
-    ] = None,
-    trace: Annotated[
-        str | None, Option(metavar="NAME", help="The trace of each capture, such as CH1.")
-    ] = None,
-    dtype: Dtype = None,
-    modulation: Annotated[str | None, Option(metavar="cap|baseband")] = None,
-    constellation: Annotated[str | None, Option(metavar="NAME", help="Such as qam64.")] = None,
-    samples_per_symbol: Annotated[
-        float | None, Option(metavar="N", help="At the transmitter.")
-    ] = None,
-    symbol_rate: Annotated[float | None, Option(metavar="HZ")] = None,
-    rolloff: Annotated[float | None, Option(metavar="X", help="Of the CAP filters.")] = None,
-    carrier: Annotated[float | None, Option(metavar="X", help="CAP's, in symbol rates.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the link file.")] = False,
 ) -> None:
     """Draft a link file from a folder of captures."""
+    from jaxchan.files.links import LINK_FILE
     from jaxchan.workflows.draft import draft_link
 
-    signal = {
-        "modulation": modulation,
-        "constellation": constellation,
-        "samples_per_symbol": samples_per_symbol,
-        "symbol_rate_hz": symbol_rate,
-        "rolloff": rolloff,
-        "carrier": carrier,
-    }
-    draft = draft_link(
-        folder, out, signal=signal, tx=tx, trace=trace, dtype=dtype, overwrite=overwrite
-    )
+    draft = draft_link(folder, out, reading=reading, overwrite=overwrite)
     columns = ("name", "drive", "rx", "tx")
     _show("Captures", columns, [[entry.get(key) for key in columns] for entry in draft.captures])
-    print(*draft.notes, f"Wrote {draft.path}.", sep="\n")
+    unread = (f"Left out: {error}" for error in draft.unread.values())
+    print(*draft.notes, *unread, f"Wrote {out or folder / LINK_FILE}.", sep="\n")
+    if "symbol_rate_hz" not in draft.signal:
+        print("If the scope's rate is not the transmitter's, set symbol_rate_hz.")
     if draft.open_keys:
         print(f"Fill in what the files do not tell: {', '.join(draft.open_keys)}.")
 

@@ -1,13 +1,14 @@
 """`link fit` and `link apply`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from jaxchan.cli import output
 from jaxchan.cli.apps import link
 from jaxchan.cli.options import Config, Json, OutFolder, Overwrite, Seed, Source
+from jaxchan.cli.reading import with_link_reading
 from jaxchan.errors import InputError
 
 _METHODS = (
@@ -17,9 +18,11 @@ _METHODS = (
 
 
 @link.command()
+@with_link_reading
 def fit(
-    file: Annotated[Path, Argument(metavar="LINK.toml", help="The link file.")],
+    file: Annotated[Path, Argument(metavar="LINK", help="A link file, or a folder of captures.")],
     out: OutFolder,
+    reading: dict[str, Any],
     method: Annotated[str | None, Option(metavar="NAME", help=_METHODS)] = None,
     pilots: Annotated[
         int | None, Option(metavar="N", min=1, help="Known symbols to train on; else a fifth.")
@@ -36,6 +39,7 @@ def fit(
         file,
         out,
         config=config,
+        reading=reading,
         method=method,
         seed=seed,
         pilots=pilots,

@@ -1,13 +1,14 @@
 """`link simulate` and `link study`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from jaxchan.cli import output
 from jaxchan.cli.apps import link
 from jaxchan.cli.options import Config, OutFolder, Overwrite, Seed
+from jaxchan.cli.reading import with_link_reading
 from jaxchan.errors import InputError
 
 
@@ -49,10 +50,13 @@ def simulate(
 
 
 @link.command()
+@with_link_reading
 def study(
     out: OutFolder,
+    reading: dict[str, Any],
     file: Annotated[
-        Path | None, Argument(metavar="[LINK.toml]", help="Your link; else a simulated one.")
+        Path | None,
+        Argument(metavar="[LINK]", help="A link file or a folder of captures. None: a simulation."),
     ] = None,
     pilots: Annotated[
         int | None, Option(metavar="N", min=1, help="For the paper's methods; else a fifth.")
@@ -64,7 +68,9 @@ def study(
     """Compare every equalizer at every drive level."""
     from jaxchan.workflows.link_study import study_link
 
-    result = study_link(file, out, config=config, seed=seed, pilots=pilots, overwrite=overwrite)
+    result = study_link(
+        file, out, config=config, reading=reading, seed=seed, pilots=pilots, overwrite=overwrite
+    )
     output.show_report(result.report, out)
     if result.failures:
         raise InputError(" ".join([*result.failures.values(), f"The other results are in {out}."]))

@@ -1,4 +1,4 @@
-"""The flags for reading sweeps and profiles, which several channel commands share."""
+"""The flags for reading files, which several commands share."""
 
 import dataclasses
 import functools
@@ -8,15 +8,15 @@ from typing import Annotated, Any
 
 import typer
 
-from jaxchan.files.reading import Reading
+from jaxchan.files.reading import LinkReading, Reading
 
 
-def with_reading(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command a flag for each field of `Reading`.
+def _with_flags(options: type, panel: str, command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command a flag for each field of the dataclass `options`.
 
     The command's parameter `reading` receives the fields that the user set, as a dictionary.
     """
-    flags = [_flag(field) for field in dataclasses.fields(Reading)]
+    flags = [_flag(field, panel) for field in dataclasses.fields(options)]
 
     @functools.wraps(command)
     def wrapped(**arguments: Any) -> None:
@@ -31,12 +31,12 @@ def with_reading(command: Callable[..., None]) -> Callable[..., None]:
     return wrapped
 
 
-def _flag(field: dataclasses.Field) -> inspect.Parameter:
+def _flag(field: dataclasses.Field, panel: str) -> inspect.Parameter:
     option = typer.Option(
         field.metadata["flag"],
         metavar=field.metadata["metavar"],
         help=field.metadata["help"],
-        rich_help_panel="Reading files",
+        rich_help_panel=panel,
     )
     kind: Any = field.type
     return inspect.Parameter(
@@ -45,3 +45,7 @@ def _flag(field: dataclasses.Field) -> inspect.Parameter:
         default=None,
         annotation=Annotated[kind | None, option],
     )
+
+
+with_reading = functools.partial(_with_flags, Reading, "Reading files")
+with_link_reading = functools.partial(_with_flags, LinkReading, "Describing a folder of captures")

@@ -1,9 +1,10 @@
 """Link files: the TOML that describes a signal and names its captures."""
 
 import functools
+import logging
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +17,14 @@ from jaxchan.files.captures import pick_trace, split_spec
 from jaxchan.files.config import parse, read_toml
 from jaxchan.files.contents import Contents
 from jaxchan.files.export import write_samples
-from jaxchan.files.load import load
+from jaxchan.files.link_folder import survey_folder
+from jaxchan.files.load import family, load
+from jaxchan.files.reading import LinkReading
 from jaxchan.files.symbols import Kind, pick_symbols, read_constellation
 from jaxchan.link.records import Capture, Link, Signal
 from jaxchan.settings import Settings
+
+LINK_FILE = "link.toml"
 
 
 class Entry(Settings):
@@ -49,37 +54,38 @@ class LinkFile(Settings):
     simulated: bool = False
 
 
-def read_link(path: str | Path) -> Link:
-    """Read a link file and every capture that it names."""
-    link, failures = read_link_leniently(path)
+def read_link(path: str | Path, reading: Mapping[str, Any] | None = None) -> Link:
+    """Read a link file and every capture that it names, or a folder of captures.
+
+    A folder is read by its `link.toml` if it has one. Otherwise `reading` holds what its files do
+    not tell, as fields of `LinkReading`.
+    """
+    link, failures = read_link_leniently(path, reading)
     for failure in failures.values():
         raise failure
     return link
 
 
-def read_link_leniently(path: str | Path) -> tuple[Link, dict[str, InputError]]:
+def read_link_leniently(
+    path: str | Path, reading: Mapping[str, Any] | None = None
+) -> tuple[Link, dict[str, InputError]]:
     """The captures that can be read, and the error of each other one by its name."""
-    path = Path(path)
-    tables = _read_tables(path)
+    path = Path(path, LINK_FILE) if Path(path, LINK_FILE).is_file() else Path(path)
+    if path.is_dir():
+        folder, (values, failures) = path, _survey(path, LinkReading(**reading or {}))
+    else:
+        folder, values, failures = path.parent, _read_file(path, reading), {}
+    tables = _parse_tables(values, path, folder)
     load_once = functools.lru_cache(maxsize=2)(load)
-    captures, failures = [], {}
+    captures = []
     for entry in tables.capture:
         try:
-            captures.append(_read_capture(entry, tables.signal, path.parent, load_once))
+            captures.append(_read_capture(entry, tables.signal, folder, load_once))
         except InputError as error:
             failures[entry.title] = InputError(f"Capture '{entry.title}' of {path}: {error}")
     if not captures:
         raise next(iter(failures.values()))
     return Link(tables.signal, tuple(captures), tables.simulated), failures
-
-
-def link_files(path: str | Path) -> list[Path]:
-    """The link file and every file that it names."""
-    path = Path(path)
-    tables = _read_tables(path)
-    specs = [spec for entry in tables.capture for spec in (entry.rx, entry.tx)]
-    files = (split_spec(path.parent / spec)[0] for spec in (tables.signal.constellation, *specs))
-    return [path, *dict.fromkeys(file for file in files if file.is_file())]
 
 
 def write_link(folder: str | Path, link: Link) -> Path:
@@ -101,22 +107,41 @@ def write_link(folder: str | Path, link: Link) -> Path:
     tables: dict[str, Any] = {"signal": link.signal.model_dump(exclude_none=True)}
     text = tomli_w.dumps({"simulated": True} | tables if link.simulated else tables)
     text += "".join(f"\n[[capture]]\n{tomli_w.dumps(entry)}" for entry in entries)
-    with whole_file(folder / "link.toml") as draft:
+    with whole_file(folder / LINK_FILE) as draft:
         draft.write_text(text, encoding="utf-8")
-    return folder / "link.toml"
+    return folder / LINK_FILE
 
 
-def _read_tables(path: Path) -> LinkFile:
-    if path.is_dir() or path.suffix.lower() in (".csv", ".mat", ".npy", ".npz"):
-        raise InputError(
-            f"{path} is not a link file. `jaxchan link draft FOLDER` writes one for your captures."
-        )
+def _read_file(path: Path, reading: Mapping[str, Any] | None) -> dict[str, Any]:
+    if family(path):
+        raise InputError(f"{path} is not a link file. Give its folder, or a link file naming it.")
     values = read_toml(path)
+    if reading:
+        flags = ", ".join(map(LinkReading.flag, reading))
+        raise InputError(f"{path} describes this link. Change it there, and leave out {flags}.")
+    return values
+
+
+def _survey(folder: Path, reading: LinkReading) -> tuple[dict[str, Any], dict[str, InputError]]:
+    draft = survey_folder(folder, reading, folder)
+    if draft.open_keys:
+        hints = {key: f" ({hint})" for key in draft.open_keys if (hint := draft.hint(key))}
+        flags = ", ".join(LinkReading.flag(key) + hints.get(key, "") for key in draft.open_keys)
+        raise InputError(
+            f"The files in {folder} do not tell all that is needed. Give {flags}; or let "
+            "`jaxchan link draft` write a link file, and complete that."
+        )
+    for note in draft.notes:
+        logging.getLogger(__name__).warning(note)
+    return {"signal": draft.signal, "capture": draft.captures}, draft.unread
+
+
+def _parse_tables(values: dict[str, Any], path: Path, folder: Path) -> LinkFile:
     signal = values.get("signal")
     if isinstance(signal, dict) and "points" not in signal:
         name = signal.get("constellation")
         if isinstance(name, str) and re.search(r"\.\w", name):
-            signal["points"] = read_constellation(path.parent / name)
+            signal["points"] = read_constellation(folder / name)
     if isinstance(values.get("capture"), dict):
         values["capture"] = [values["capture"]]
     tables = parse(LinkFile, values, str(path))

@@ -44,12 +44,6 @@ def read_profiles(paths: Paths, reading: Reading | None = None) -> Profiles:
     return survey(paths, reading or Reading(), strict=True).profiles
 
 
-def input_files(paths: Paths, reading: Reading | None = None) -> list[Path]:
-    """Every file that `read_profiles` reads."""
-    reading = reading or Reading()
-    return [*_data_files(paths, reading), *_side_files(reading)]
-
-
 def survey(paths: Paths, reading: Reading, strict: bool) -> Survey:
     """Read profiles. Unless `strict`, every candidate is read where a fit would ask for one."""
     if reading.window not in WINDOWS:

@@ -1,6 +1,6 @@
-"""The options for reading sweeps and profiles: command-line flags and a config's `[input]`.
+"""The options for reading files, each of which is also a command-line flag.
 
-This is a plain dataclass, so that `--help` lists the options without importing pydantic.
+These are plain dataclasses, so that `--help` lists the options without importing pydantic.
 """
 
 # ruff: noqa: RUF009 - `_option` is `dataclasses.field`.
@@ -27,7 +27,7 @@ def _option(flag: str, value: str | tuple[str, ...], text: str, default: Any = N
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
-    """How files become profiles. An option left at None is worked out from the file, or asked."""
+    """How files become profiles: a config's `[input]`. What is None is worked out, or asked."""
 
     band_hz: tuple[float, float] | None = _option(
         "--band", "LOW HIGH", "Cut sweeps to this band, in Hz."
@@ -90,3 +90,38 @@ class Reading:
         if value.lower() not in choices:
             raise InputError(f"{name} must be one of {', '.join(choices)}, not '{value}'.")
         object.__setattr__(self, name, value.lower())
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinkReading:
+    """How a folder of captures becomes a link, in place of a link file."""
+
+    modulation: str | None = _option("--modulation", ("cap", "baseband"), "What was sent.")
+    constellation: str | None = _option(
+        "--constellation", "NAME", "Such as qam64; else it is recognised from the sent points."
+    )
+    samples_per_symbol: float | None = _option("--samples-per-symbol", "N", "At the transmitter.")
+    symbol_rate_hz: float | None = _option(
+        "--symbol-rate", "HZ", "Needed if the scope's rate is not the transmitter's."
+    )
+    rolloff: float | None = _option("--rolloff", "X", "Of the CAP filters.")
+    carrier: float | None = _option("--carrier", "X", "CAP's, in symbol rates.")
+    trace: str | None = _option("--trace", "NAME", "The trace of each capture, such as CH1.")
+    tx: str | None = _option("--tx", "FILE", "The sent symbols, if all captures share them.")
+    tx_kind: str | None = _option(
+        "--tx-kind", ("points", "bits", "labels", "levels"), "How the sent symbols are written."
+    )
+    dtype: str | None = _option("--dtype", "TYPE", "Of raw samples: int16, complex64, ci16...")
+
+    @property
+    def signal(self) -> dict[str, Any]:
+        """The keys of a link file's `[signal]` that are given."""
+        others = ("trace", "tx", "tx_kind", "dtype")
+        return {
+            k: value for k, value in vars(self).items() if k not in others and value is not None
+        }
+
+    @classmethod
+    def flag(cls, key: str) -> str:
+        """The flag that settles a key of the link file."""
+        return cls.__dataclass_fields__["trace" if key == "rx" else key].metadata["flag"]

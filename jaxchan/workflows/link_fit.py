@@ -41,6 +41,7 @@ def fit_link(
     out: str | Path,
     *,
     config: str | Path | Mapping[str, Any] | LinkConfig | None = None,
+    reading: Mapping[str, Any] | None = None,
     method: str | None = None,
     seed: int | None = None,
     pilots: int | None = None,
@@ -49,11 +50,12 @@ def fit_link(
 ) -> LinkFit:
     """Fit and score each capture, and write its model and its equalized symbols to `out/<name>`.
 
+    `link` is a link file, or a folder of captures with `reading` as for `read_link`.
     `method`, `seed` and `pilots` override the config. `source` is a model folder to transfer from.
     A bad capture is listed in `failures`; only if none can be fitted is that an error.
     """
     settings = resolve(LinkConfig, config, method=method, seed=seed, pilots=pilots)
-    link, unread = (link, {}) if isinstance(link, Link) else read_link_leniently(link)
+    link, unread = (link, {}) if isinstance(link, Link) else read_link_leniently(link, reading)
     failures = {name: str(error) for name, error in unread.items()}
     _check_names([capture.name for capture in link.captures])
     stored = None if source is None else load_model(source, "link")

@@ -35,15 +35,21 @@ def study_link(
     out: str | Path,
     *,
     config: str | Path | Mapping[str, Any] | StudyConfig | None = None,
+    reading: Mapping[str, Any] | None = None,
     seed: int | None = None,
     pilots: int | None = None,
     overwrite: bool = False,
 ) -> LinkStudy:
-    """Compare the paper's methods and the new ones. With no `link`, simulate that of the config."""
+    """Compare the paper's methods and the new ones. With no `link`, simulate that of the config.
+
+    `link` is a link file, or a folder of captures with `reading` as for `read_link`.
+    """
+    if reading and link is None:
+        raise InputError("Those options describe a folder of captures, and none is given.")
     settings = resolve(StudyConfig, config, seed=seed, pilots=pilots)
     failures: dict[str, str] = {}
     if isinstance(link, str | Path):
-        link, unread = read_link_leniently(link)
+        link, unread = read_link_leniently(link, reading)
         failures = {name: str(error) for name, error in unread.items()}
     sweeps = [
         _levels(link, signal, settings) for signal in ([link.signal] if link else settings.signals)

@@ -11,7 +11,7 @@ import scipy.io
 from jaxchan.dsp.constellations import constellation, label_bits
 from jaxchan.errors import InputError
 from jaxchan.files.config import read_config, resolve
-from jaxchan.files.links import link_files, read_link, read_link_leniently, write_link
+from jaxchan.files.links import read_link, read_link_leniently, write_link
 from jaxchan.files.reading import Reading
 from jaxchan.files.symbols import read_constellation, read_symbols
 from jaxchan.files.tables import write_table
@@ -51,7 +51,6 @@ def test_a_link_file_as_people_type_it(tmp_path, edit):
     assert (link.signal, capture.name, capture.drive) == (signal("pam16"), "one", 550)
     np.testing.assert_array_equal(capture.rx, RX)
     np.testing.assert_array_equal(capture.tx, 2 * LABELS - 15)
-    assert link_files(path) == [path, tmp_path / "a.mat"]
 
 
 def test_a_written_link_reads_back(tmp_path):

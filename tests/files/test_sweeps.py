@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from jaxchan.errors import InputError
 from jaxchan.files.load import load
-from jaxchan.files.profiles import input_files, read_profiles
+from jaxchan.files.profiles import read_profiles
 from jaxchan.files.reading import Reading
 
 HERTZ = 314e9 + 2.5e6 * np.arange(100)
@@ -258,7 +258,6 @@ def test_a_folder_with_a_calibration_and_a_band(tmp_path):
         profiles = read_profiles(paths, reading)
         assert len(profiles) == 2
         assert_two_paths(profiles, tap=10, row=1)
-    assert [x.name for x in input_files(tmp_path, reading)] == ["pos2.s2p", "pos10.s2p", "cal.s2p"]
     with pytest.raises(InputError, match="--calibration"):
         read_profiles(tmp_path)
 

@@ -235,3 +235,26 @@ def test_a_waveform_is_fitted_and_applied_beyond_its_frame(tmp_path):
     link = Link(signal, (Capture("pair", rx[:9000], tx[:8000]),))
     assert "NMSE" in fit_link(link, tmp_path, method="volterra").report.answer
     assert nmse_db(apply_link(tmp_path / "pair", rx).array[: len(tx) - 9], tx[:-9]) < -35
+
+
+def test_a_folder_of_scope_files_becomes_ber_curves_in_one_command(cli, tmp_path):
+    for drive in (250, 550, 850):
+        volts = scipy.signal.resample_poly(over_the_link(pattern(0), drive / 850), 5, 4)
+        rows = np.c_[np.arange(len(volts)) / 2.5e9, volts]
+        np.savetxt(tmp_path / f"scope_{drive}mV.csv", rows, delimiter=",", header="TIME,CH1")
+    damaged = tmp_path / "scope_550mV.csv"
+    damaged.write_bytes(damaged.read_bytes()[:-20])
+    np.save(tmp_path / "sent.npy", pattern(0))
+    command = ("link", "fit", tmp_path, "--out", tmp_path / "fit", "--method", "volterra")
+    assert "Give --modulation, --samples-per-symbol, --rolloff, --carrier;" in cli(*command).stderr
+
+    flags = "--modulation cap --samples-per-symbol 4 --symbol-rate 5e8 --rolloff 0.2 --carrier 0.62"
+    done = cli(*command, *flags.split())
+    assert (done.returncode, str(damaged) in done.stderr) == (1, True)
+    rows = json.loads((tmp_path / "fit/result.json").read_text())["captures"]
+    assert [(row["drive"], row["ber"] < 1e-3) for row in rows] == [(250, True), (850, True)]
+
+
+def test_flags_beside_a_link_file_are_refused(cli, sweep):
+    done = cli("link", "fit", sweep[0].parent, "--out", sweep[0] / "other", "--rolloff", 0.3)
+    assert "link.toml describes this link. Change it there, and leave out --rolloff" in done.stderr
