@@ -15,6 +15,7 @@ from jaxchan.link.equalizers.registry import equalizer
 from jaxchan.link.receiver import Lock, Reception, receive
 from jaxchan.link.records import Capture, Signal
 from jaxchan.link.scores import Score, score, scored_symbols
+from jaxchan.training.devices import side_by_side
 from jaxchan.training.model import Fitted, Model
 from jaxchan.training.monitor import SILENT, Monitor
 
@@ -62,20 +63,19 @@ def receive_captures(
 ) -> list[Received | JaxchanError]:
     """Find each frame, at the timing and phase of the `source` if there is one."""
     _source_model(source, signal, config)
-    found: list[Received | JaxchanError] = []
-    for capture in captures:
-        try:
-            if source and source.envelope != np.iscomplexobj(capture.rx):
-                raise InputError(
-                    f"{capture.label} and the source's capture must both be real or both complex."
-                )
-            like = source.response if source else None
-            found.append(
-                Received(capture, receive(capture, signal, config.pilots, config.receiver, like))
+
+    def find(capture: Capture) -> Received | JaxchanError:
+        if source and source.envelope != np.iscomplexobj(capture.rx):
+            return InputError(
+                f"{capture.label} and the source's capture must both be real or both complex."
             )
+        like = source.response if source else None
+        try:
+            return Received(capture, receive(capture, signal, config.pilots, config.receiver, like))
         except JaxchanError as error:
-            found.append(error)
-    return found
+            return error
+
+    return side_by_side(find, captures)
 
 
 def fit_received(
@@ -90,12 +90,13 @@ def fit_received(
     method, start = equalizer(config.equalizer), _source_model(source, signal, config)
     frames = [each.reception.frame for each in received]
     fits = fit_each(method, key, frames, signal, config.settings, start, monitor)
-    return [
-        _outcome(each, fitted, signal, config, source)
-        if isinstance(fitted, Fitted)
-        else type(fitted)(f"{each.capture.label}: {fitted}")
-        for each, fitted in zip(received, fits, strict=True)
-    ]
+
+    def finish(n: int) -> Outcome | JaxchanError:
+        if isinstance(fitted := fits[n], Fitted):
+            return _outcome(received[n], fitted, signal, config, source)
+        return type(fitted)(f"{received[n].capture.label}: {fitted}")
+
+    return side_by_side(finish, range(len(fits)))
 
 
 def _outcome(

@@ -1,6 +1,7 @@
 """Trees of arrays on disk, through Orbax."""
 
 import shutil
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,18 @@ import orbax.checkpoint as ocp
 from jaxchan.training.devices import agree, is_leader
 from jaxchan.training.monitor import Snapshot
 
+_TURN = threading.Lock()  # Orbax numbers its operations with one counter for all threads.
+
 
 def save_tree(path: Path, tree: Any) -> None:
     """Write a checkpoint, whole or not at all. Every process of a distributed run must call this.
 
     Leaves are stored as host arrays, so the checkpoint opens on any number and kind of devices.
     """
+    arrays = jax.tree.map(np.asarray, tree)
     try:
-        ocp.PyTreeCheckpointer().save(path.absolute(), jax.tree.map(np.asarray, tree), force=True)
+        with _TURN:
+            ocp.PyTreeCheckpointer().save(path.absolute(), arrays, force=True)
     except ValueError as error:  # TensorStore reports a full disk in this way
         if "os_error_code" not in str(error):
             raise
@@ -27,7 +32,8 @@ def save_tree(path: Path, tree: Any) -> None:
 
 def load_tree(path: Path) -> Any:
     """Read a checkpoint as nested dictionaries and lists of NumPy arrays."""
-    return ocp.PyTreeCheckpointer().restore(path.absolute())
+    with _TURN:
+        return ocp.PyTreeCheckpointer().restore(path.absolute())
 
 
 def save_snapshot(folder: Path, snapshot: Snapshot) -> None:

@@ -1,7 +1,9 @@
 """The one module that knows about devices and processes."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
@@ -9,6 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.experimental import multihost_utils
 
+from jaxchan.cores import CORES, Item, Result, on_cores
+from jaxchan.dsp.blas import one_blas_thread
 from jaxchan.errors import InputError
 
 _AXIS = "devices"
@@ -43,12 +47,6 @@ class Layout(NamedTuple):
     devices: int
     members: int | None = None
 
-    @classmethod
-    def choose(cls, members: int | None, data_parallel: bool) -> "Layout":
-        """All devices for work that can be divided, and otherwise one."""
-        divisible = data_parallel or (members or 1) > 1
-        return cls(jax.device_count() if divisible else 1, members)
-
     def compile(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """`function` over what `deal` and `copy` return. Its first argument is donated."""
         if self.devices == 1:
@@ -63,11 +61,11 @@ class Layout(NamedTuple):
         return _place(jax.tree.map(lambda x: np.broadcast_to(x, (local, *np.shape(x))), tree))
 
     def deal(self, tree: Any) -> Any:
-        """The members in equal hands. The first members fill a short hand and are dropped later."""
+        """The members in equal hands."""
         if self.devices == 1 or self.members is None:
             return self.copy(tree)
-        each, local = -(-self.members // self.devices), jax.local_device_count()
-        hands = np.arange(self.devices * each).reshape(-1, local, each) % self.members
+        local = jax.local_device_count()
+        hands = _hands(self.members, self.devices).reshape(jax.process_count(), local, -1)
         return _place(jax.tree.map(lambda x: np.asarray(x)[hands[jax.process_index()]], tree))
 
     def collect(self, tree: Any) -> Any:
@@ -77,6 +75,70 @@ class Layout(NamedTuple):
         if self.members is None:
             return jax.tree.map(lambda x: np.array(x.addressable_shards[0].data)[0], tree)
         return jax.tree.map(lambda x: np.concatenate(np.asarray(x)[0])[: self.members], _all(tree))
+
+
+@dataclass(frozen=True)
+class CoreLayout:
+    """As `Layout` on a lone CPU, with a hand for each core: XLA runs small steps on one only."""
+
+    members: int
+    devices: int = 1
+
+    def compile(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        compiled = Layout(1).compile(function)
+
+        def run(*arguments: Any) -> Any:
+            def play(hand: int) -> Any:
+                own = (x[hand] if isinstance(x, _Dealt) else x for x in arguments)
+                return jax.block_until_ready(compiled(*own))
+
+            return map(_Dealt, zip(*on_cores(play, range(len(arguments[0]))), strict=True))
+
+        return run
+
+    def copy(self, tree: Any) -> Any:
+        return Layout(1).copy(tree)
+
+    def deal(self, tree: Any) -> Any:
+        hands = _hands(self.members, min(self.members, CORES))
+        return _Dealt(jax.device_put(jax.tree.map(itemgetter(hand), tree)) for hand in hands)
+
+    def collect(self, tree: Any) -> Any:
+        return jax.tree.map(lambda *x: np.concatenate(x)[: self.members], *tree)
+
+
+class _Dealt(tuple):
+    """A tree for each hand."""
+
+
+def choose_layout(members: int | None, data_parallel: bool) -> Layout | CoreLayout:
+    """All devices, or else all cores, for work that can be divided, and otherwise one device."""
+    if members and members > 1 and jax.device_count() == 1 and jax.default_backend() == "cpu":
+        return CoreLayout(members)
+    return Layout(jax.device_count() if data_parallel or (members or 1) > 1 else 1, members)
+
+
+def side_by_side(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`map` over this process's cores and devices, for fits that each stop when they have settled.
+
+    Several processes must meet at checkpoints in one order, so there the items run in turn.
+    """
+    chosen = jax.config.jax_default_device  # type: ignore[attr-defined]
+    devices = [chosen] if chosen or jax.device_count() == 1 else jax.local_devices()
+
+    def on_a_device(number: int) -> Result:
+        with jax.default_device(devices[number % len(devices)]):
+            return function(items[number])
+
+    with one_blas_thread():
+        if len(items) < 2 or jax.process_count() > 1:
+            return list(map(function, items))
+        return list(on_cores(on_a_device, range(len(items))))
+
+
+def _hands(members: int, count: int) -> np.ndarray:
+    """`[count, each]` members. The first ones also fill a short hand, and are dropped later."""
+    return np.arange(count * -(-members // count)).reshape(count, -1) % members
 
 
 _place = jax.pmap(lambda tree: tree)

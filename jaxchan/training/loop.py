@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxchan.errors import DivergenceError
-from jaxchan.training.devices import Layout, Share
+from jaxchan.training.devices import CoreLayout, Layout, Share, choose_layout
 from jaxchan.training.monitor import SILENT, Monitor, Snapshot
 
 Step = Callable[..., tuple[Any, dict[str, jax.Array]]]
@@ -51,12 +51,12 @@ def train(
         `[members, steps]`.
     """
     chex.assert_rank(key, {0, 1})
-    layout = Layout.choose(len(key) if key.ndim else None, data_parallel)
+    layout = choose_layout(len(key) if key.ndim else None, data_parallel)
     chunk = math.gcd(steps, chunk)
     advance = _compile(step, chunk, layout, data_parallel)
     done, state, curves = monitor.recall(state) or Snapshot(0, state, {})
     pieces = [curves] if done else []
-    state, own, keys = layout.deal((state, own, jax.random.key_data(key)))
+    state, own, keys = map(layout.deal, (state, own, jax.random.key_data(key)))
     shared = layout.copy(shared)
 
     def snapshot() -> Snapshot:
@@ -65,7 +65,7 @@ def train(
 
     while done < steps:
         state, *outcome = advance(state, own, keys, shared, layout.copy(np.int32(done)))
-        info, finite = layout.collect(outcome)
+        info, finite = map(layout.collect, outcome)
         _refuse_divergence(info, finite, done, chunk)
         pieces.append(info)
         done += chunk
@@ -75,7 +75,9 @@ def train(
 
 
 @functools.lru_cache(maxsize=64)
-def _compile(step: Step, chunk: int, layout: Layout, data_parallel: bool) -> Callable[..., Any]:
+def _compile(
+    step: Step, chunk: int, layout: Layout | CoreLayout, data_parallel: bool
+) -> Callable[..., Any]:
     if data_parallel:
         step = functools.partial(step, share=Share(1 if layout.members else layout.devices))
 

@@ -1,6 +1,6 @@
 """Drawn or simulated channels to arrays or to a file, block by block in bounded memory."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,8 @@ import numpy as np
 
 from jaxchan.channel.link_level import impulse_responses, sionna_paths
 from jaxchan.channel.profiles import Draws
+from jaxchan.cores import on_cores
+from jaxchan.dsp.blas import one_blas_thread
 from jaxchan.errors import InputError
 from jaxchan.files.export import write_profile_blocks
 
@@ -38,26 +40,27 @@ def export(
     # Sizes are powers of two, so that few are ever compiled.
     size = 1 << (min(n, _BLOCK_PROFILES, max(1, _BLOCK_VALUES // taps)) - 1).bit_length()
 
-    def blocks() -> Iterator[dict[str, np.ndarray]]:
-        for start in range(0, n, size):
-            draw_key, phase_key = jax.random.split(jax.random.fold_in(key, start))
-            draws = draw(draw_key, size)
-            block = {
-                "pdps": draws.pdps,
-                "position_id": np.arange(start, start + size),
-                "distance_m": draws.distance_m,
-                "label": draws.label,
-            }
-            if responses:
-                block["impulse_responses"] = impulse_responses(phase_key, draws)
-            if paths:
-                block["a"], block["tau"] = sionna_paths(phase_key, draws, delay_step_s)
-            yield {name: x[: n - start] for name, x in block.items() if x is not None}
+    def block(start: int) -> dict[str, np.ndarray]:
+        draw_key, phase_key = jax.random.split(jax.random.fold_in(key, start))
+        draws = draw(draw_key, size)
+        arrays = {
+            "pdps": draws.pdps,
+            "position_id": np.arange(start, start + size),
+            "distance_m": draws.distance_m,
+            "label": draws.label,
+        }
+        if responses:
+            arrays["impulse_responses"] = impulse_responses(phase_key, draws)
+        if paths:
+            arrays["a"], arrays["tau"] = sionna_paths(phase_key, draws, delay_step_s)
+        return {name: x[: n - start] for name, x in arrays.items() if x is not None}
 
     shared = {"delay_step_s": delay_step_s, "simulated": True}
     constants: dict[str, Any] = shared | ({"window": window} if window else {})
-    if out is not None:
-        write_profile_blocks(out, blocks(), constants)
-        return constants
-    parts = list(blocks())
+    with one_blas_thread():
+        blocks = on_cores(block, range(0, n, size))
+        if out is not None:
+            write_profile_blocks(out, blocks, constants)
+            return constants
+        parts = list(blocks)
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]} | constants

@@ -6,6 +6,7 @@ import optax
 import pytest
 
 from jaxchan.errors import DivergenceError
+from jaxchan.training.devices import side_by_side
 from jaxchan.training.gradients import value_and_descent
 from jaxchan.training.loop import train
 from jaxchan.training.monitor import Monitor
@@ -85,3 +86,9 @@ def test_adam_reaches_the_complex_least_squares_optimum():
     start = jnp.zeros(3, jnp.complex64)
     weights, _ = train(step, KEY, (start, adam.init(start)), steps=500).state
     np.testing.assert_allclose(weights, np.linalg.lstsq(rows, target)[0], atol=1e-4)
+
+
+def test_an_error_in_one_of_several_fits_reaches_the_caller():
+    assert side_by_side(lambda n: float(jnp.sqrt(n * n)), range(40)) == list(range(40))
+    with pytest.raises(ZeroDivisionError):
+        side_by_side(lambda n: 1 / (n - 7), range(40))

@@ -6,21 +6,18 @@ are few enough to be looked at one by one.
 
 import cmath
 import io
-import os
-from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from jaxchan.cores import on_cores
 from jaxchan.files.formats.cells import decode
 from jaxchan.files.formats.layout import Layout
 from jaxchan.files.formats.lines import LINE, pieces
 
 _BY_LINE_BYTES = 4096
-_MOST_THREADS = 8
 
 
 class Rows(NamedTuple):
@@ -33,16 +30,9 @@ class Rows(NamedTuple):
 
 
 def parse_rows(path: Path, layout: Layout, start: int) -> Iterator[Rows]:
-    """The rows from `start` on, parsed on every core but no further ahead than that."""
-    threads = min(os.cpu_count() or 1, _MOST_THREADS)
-    with ThreadPoolExecutor(threads) as pool:
-        pending: deque[Future[list[Rows]]] = deque()
-        for offset, data in pieces(path, start):
-            pending.append(pool.submit(_parse, layout, offset, data))
-            if len(pending) > 2 * threads:
-                yield from pending.popleft().result()
-        for future in pending:
-            yield from future.result()
+    """The rows from `start` on, parsed on every core."""
+    for parsed in on_cores(lambda piece: _parse(layout, *piece), pieces(path, start)):
+        yield from parsed
 
 
 def _parse(layout: Layout, offset: int, data: bytes) -> list[Rows]:

@@ -18,6 +18,7 @@ from jaxchan.link.equalizers.trials import Trial, Verdict, compare, judge
 from jaxchan.link.equalizers.volterra import VolterraSettings
 from jaxchan.link.records import Frame, Signal
 from jaxchan.settings import Settings
+from jaxchan.training.devices import side_by_side
 from jaxchan.training.model import Fitted, Model
 from jaxchan.training.monitor import SILENT, Monitor
 
@@ -138,15 +139,16 @@ def _try(
     fits = fit_each(
         CANDIDATES[name], key, shorter, signal, getattr(settings, name), source, monitor
     )
-    trials: list[Trial | JaxchanError] = []
-    for frame, short, fitted in zip(frames, shorter, fits, strict=True):
+
+    def trial(n: int) -> Trial | JaxchanError:
+        frame, short, fitted = frames[n], shorter[n], fits[n]
         if isinstance(fitted, JaxchanError):
-            trials.append(fitted)
-            continue
+            return fitted
         held_out = slice(len(short.pilots), len(frame.pilots))
         values = CANDIDATES[name].apply(fitted.model, short, signal)[held_out]
-        trials.append(judge(fitted, values, frame.pilots[held_out], signal.alphabet))
-    return trials
+        return judge(fitted, values, frame.pilots[held_out], signal.alphabet)
+
+    return side_by_side(trial, range(len(frames)))
 
 
 def _hopeless(

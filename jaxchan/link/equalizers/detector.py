@@ -18,6 +18,7 @@ from jaxchan.link.detection.forward import ForwardModel, LearnedLink
 from jaxchan.link.detection.learning import Examples, GaussNewtonStep, Progress
 from jaxchan.link.records import Frame, Signal
 from jaxchan.settings import Settings
+from jaxchan.training.devices import side_by_side
 from jaxchan.training.loop import train
 from jaxchan.training.model import Fitted, Model
 from jaxchan.training.monitor import SILENT, Monitor
@@ -59,11 +60,13 @@ def fit(
     source: Model | None = None,
     monitor: Monitor = SILENT,
 ) -> list[Fitted]:
-    """One forward model a frame. They run in turn, as each stops when it has settled."""
-    return [
-        _fit_frame(key, _slowed(frame, signal), signal, settings, source, monitor.within(str(n)))
-        for n, frame in enumerate(frames)
-    ]
+    """One forward model a frame."""
+
+    def fit_one(n: int) -> Fitted:
+        frame = _slowed(frames[n], signal)
+        return _fit_frame(key, frame, signal, settings, source, monitor.within(str(n)))
+
+    return side_by_side(fit_one, range(len(frames)))
 
 
 def apply(model: Model, frame: Frame, signal: Signal) -> np.ndarray:

@@ -15,6 +15,7 @@ from jaxchan.dsp.volterra import volterra_indices, volterra_terms, windows
 from jaxchan.errors import InputError
 from jaxchan.link.records import GUARD, Frame, Signal
 from jaxchan.settings import Settings
+from jaxchan.training.devices import side_by_side
 from jaxchan.training.model import Fitted, Model
 from jaxchan.training.monitor import SILENT, Monitor
 
@@ -45,7 +46,7 @@ def fit(
     """Train both stages on each frame's pilots."""
     if source is not None:
         raise InputError("lms-volterra trains from scratch: leave out --from, or use volterra.")
-    return [Fitted(_fit_frame(frame, signal, settings), {}) for frame in frames]
+    return side_by_side(lambda frame: Fitted(_fit_frame(frame, signal, settings), {}), frames)
 
 
 def apply(model: Model, frame: Frame, signal: Signal) -> np.ndarray:

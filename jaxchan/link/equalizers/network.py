@@ -98,7 +98,7 @@ def fit(
             steps=epochs,
             own=own,
             shared=(settings.learning_rate, epochs, -(-len(like.pilots) // settings.batch)),
-            chunk=1,
+            chunk=5,
             monitor=monitor.within(f"network-{number}"),
         )
         kinds = {"real": np.isrealobj(like.pilots), "complex_input": np.iscomplexobj(like.samples)}

@@ -14,6 +14,7 @@ from jaxchan.errors import InputError
 from jaxchan.link.records import Frame, Signal
 from jaxchan.link.series import Family, Series, band_filter, pieces
 from jaxchan.settings import Settings
+from jaxchan.training.devices import side_by_side
 from jaxchan.training.model import Fitted, Model
 from jaxchan.training.monitor import SILENT, Monitor
 
@@ -36,7 +37,6 @@ class VolterraSettings(Settings):
     """Taps whose triples are multiplied."""
 
 
-@one_blas_thread()
 def fit(
     key: jax.Array,
     frames: Sequence[Frame],
@@ -48,7 +48,7 @@ def fit(
     """Fit each frame's pilots. A `source` gives the weights a shape, which they need only scale."""
     if source is not None and source.method not in ("linear", "volterra"):
         raise InputError(f"A {source.method} model cannot start a linear or Volterra equalizer.")
-    return [Fitted(_fit_frame(frame, signal, settings, source), {}) for frame in frames]
+    return side_by_side(lambda x: Fitted(_fit_frame(x, signal, settings, source), {}), frames)
 
 
 @one_blas_thread()

@@ -15,6 +15,7 @@ from jaxchan.link.scores import score, scored_symbols
 from jaxchan.link.study.config import StudyConfig
 from jaxchan.link.study.levels import Level
 from jaxchan.link.study.results import Result, Sweep, Trial
+from jaxchan.training.devices import side_by_side
 from jaxchan.training.monitor import Monitor
 
 Keep = Callable[[str, Callable[[], list[Result]]], list[Result]]
@@ -51,9 +52,9 @@ class Bench:
 
         def compute(monitor: Monitor) -> list[Result]:
             if config.equalizer in ("network", "lms-volterra"):
-                found = [level.timed(self.signal, config) for level in levels]
+                found = side_by_side(lambda x: x.timed(self.signal, config), levels)
             else:
-                found = [level.received(self.signal, config, stem) for level in levels]
+                found = side_by_side(lambda x: x.received(self.signal, config, stem), levels)
             good = [each for each in found if isinstance(each, Received)]
             key = jax.random.key(levels[0].seed)
             fits = iter(fit_received(key, good, self.signal, config, stem, monitor))
@@ -68,7 +69,7 @@ class Bench:
         """The stem network as it is, or with one complex gain that is fitted to `pilots`."""
         trials = [self.trial(sweep, name, level, pilots) for level in levels]
         pairs = list(zip(trials, levels, strict=True))
-        return self.part(trials, lambda _: [self._reused(*pair, stem) for pair in pairs])
+        return self.part(trials, lambda _: side_by_side(lambda x: self._reused(*x, stem), pairs))
 
     def trial(self, sweep: Sweep, name: str, level: Level, pilots: int) -> Trial:
         """The label of one result."""

@@ -68,7 +68,7 @@ def test_without_tanh_it_reaches_the_complex_least_squares_optimum():
 def test_transfer_beats_scratch_and_other_sizes_compile_nothing():
     (stem,) = network.fit(KEY, [frame_and_symbols()[0]], SIGNAL, LINEAR)
     compiled = loop._compile(
-        network._Epoch(network.Network(9, (16, 4), False)), 1, loop.Layout(1, 1), False
+        network._Epoch(network.Network(9, (16, 4), False)), 5, loop.Layout(1, 1), False
     )
     before = compiled._cache_size()
     frame, sent = frame_and_symbols(taps=(0.35j, 1, 0.2 - 0.1j), pilots=200)
