@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from jaxchan.channel.fewshot.alignment import Aligned, Alignment, Places, draw_places, unalign
-from jaxchan.channel.fewshot.calibration import calibrate, corrected
+from jaxchan.channel.fewshot.calibration import calibrate, corrected, is_stray
 from jaxchan.channel.fewshot.levels import Levels
 from jaxchan.channel.profiles import Conditions, Draws
 from jaxchan.errors import InputError
@@ -16,6 +16,7 @@ DrawRows = Callable[[np.random.Generator, dict[str, Any], Places], np.ndarray]
 """From a method's own parameters to aligned rows in dB, one for each place."""
 
 TRIAL_DRAWS = 1024
+_REDRAWS = 2
 
 
 def assemble(
@@ -62,9 +63,20 @@ def draw(
             f"At {distance_m[places.arrival.argmax()]:g} m the first path would arrive after the "
             f"last of the model's {taps} taps. Give a distance nearer to those measured."
         )
-    drawn_db = unalign(alignment, places, draw_rows(rng, params["own"], places))
+
+    def profiles(rows: np.ndarray) -> np.ndarray:
+        at = Places(*(values[rows] for values in places))
+        drawn_db = unalign(alignment, at, draw_rows(rng, params["own"], at))
+        return corrected(rng, params["calibration"], Levels(**params["levels"]), drawn_db)
+
+    rows = np.arange(n)
+    pdps = latest = profiles(rows)
+    for _ in range(_REDRAWS):
+        if len(rows := rows[is_stray(params["calibration"], latest)]) == 0:
+            break
+        pdps[rows] = latest = profiles(rows)
     return Draws(
-        corrected(rng, params["calibration"], Levels(**params["levels"]), drawn_db),
+        pdps,
         distance_m=places.range if "distance_m" in model.facts["conditions"] else None,
         label=names[places.label] if len(names) else None,
     )

@@ -36,3 +36,9 @@ def corrected(
     clipping_db, prices = calibration["clipping_db"], Prices(**calibration["prices"])
     drawn_db = with_shared_peak(levels, drawn_db + calibration["offset_db"])
     return to_power(levels, with_spreads(rng, drawn_db, clipping_db, prices), clipping_db)
+
+
+def is_stray(calibration: dict[str, Any], pdps: np.ndarray) -> np.ndarray:
+    """Which draws no gain could bring to within a deviation of the measured delay spreads."""
+    spreads, priced = delay_spread_taps(pdps), Prices(**calibration["prices"]).spreads_taps
+    return (spreads < priced[0]) | (spreads > priced[-1])

@@ -10,7 +10,7 @@ from jaxchan.channel.folds import position_folds
 from jaxchan.channel.generators import auto, statistical, tgan
 from jaxchan.channel.path_loss import fit_path_losses
 from jaxchan.channel.profiles import Conditions, Profiles
-from jaxchan.channel.scores import Referee
+from jaxchan.channel.scores import Referee, delay_spread_taps
 from jaxchan.channel.simulation import Simulation, simulate
 from jaxchan.errors import InputError
 from jaxchan.settings import Settings
@@ -70,6 +70,13 @@ def test_the_statistical_model_holds_up_however_the_profiles_were_processed(proc
     profiles = Profiles(process(corridor().pdps), 1e-9)
     fitted = profiles.take(slice(21))
     assert_holds_up(drawn_from(fitted).pdps, fitted, profiles.take(slice(21, None)), 0.4)
+
+
+def test_thresholded_profiles_give_no_draws_with_outlandish_delay_spreads():
+    pdps = corridor().pdps[:21]
+    pdps = pdps * (pdps > 6 * np.median(pdps[:, -40:]))
+    drawn, measured = map(delay_spread_taps, (drawn_from(Profiles(pdps, 1e-9)).pdps, pdps))
+    assert np.mean(drawn > measured.max() + measured.std()) < 0.005
 
 
 def test_draws_keep_the_marks_of_processing():
