@@ -22,10 +22,13 @@ COMMANDS = [
     "channel inspect {run}.npz",
     "channel fit {run}.npz --out {run}-channel",
     "channel sample {run}-channel -n {draws} --out {run}-drawn.npz",
+    "channel study {run}.npz --out {run}-methods",
     "link simulate --drive 850 --symbols {symbols} --out {run}-lab",
     "link inspect {run}-lab/rx_850mV.npy",
+    "link draft {run}-lab --out {run}.toml",
     "link fit {run}-lab/link.toml --out {run}-link",
     "link apply {run}-link/850mV {run}-lab/rx_850mV.npy --out {run}.npy",
+    "link study {run}-lab/link.toml --out {run}-equalizers",
 ]
 PEAK_MB = """
 import resource, subprocess, sys
