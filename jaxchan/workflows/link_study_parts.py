@@ -11,7 +11,7 @@ from jaxchan.files.atomic import safe_name
 from jaxchan.link.decoder import Decoder
 from jaxchan.link.scores import Score
 from jaxchan.link.study.ranges import MethodRange
-from jaxchan.link.study.results import Result, Trial, by_method
+from jaxchan.link.study.results import Result, Trial, by_method, select
 from jaxchan.store.folder import to_json
 from jaxchan.store.tracking import Run
 from jaxchan.training.model import Model
@@ -46,14 +46,16 @@ class Parts:
         return results
 
     def log_methods(self, results: Sequence[Result], ranges: Sequence[MethodRange]) -> None:
-        """A run for each method, with its working range and its errors by drive."""
+        """A run for each method, with its cost, its errors by drive and its last level's loss."""
         costs = {each[:3]: each._asdict() for each in ranges}
         for label, own in by_method(results).items():
             tags = _tags(own[0]) | {"sweep": "summary", "condition": "all"}
             with self._job.run.child(" ".join(label[:2]), tags=tags) as run:
                 cost = costs.get(label, {})
                 run.log_metrics({name: cost.get(key) for name, key in _COSTS.items()})
-                for row in (result.row() for result in own if result.trial.drive is not None):
+                levels = select(own, "levels")  # Those added to close a range would dwarf them.
+                run.log_curves(levels[-1].curves if levels else {})
+                for row in (result.row() for result in levels if result.trial.drive is not None):
                     errors = {f"{key}_by_drive": row[key] for key in ("ber", "nmse_db")}
                     run.log_metrics(errors, round(row["drive"]))
 

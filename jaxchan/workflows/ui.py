@@ -19,7 +19,8 @@ def open_ui(port: int = 5000) -> None:
             f"There are no runs at {uri}. Start this where you ran fit or study, or set "
             "MLFLOW_TRACKING_URI."
         )
-    print(f"Serving http://127.0.0.1:{port} (Ctrl-C ends it)", flush=True)
+    print(f"Serving http://127.0.0.1:{port} (Ctrl-C ends it)")
+    print('Choose "Model training" at the top left to see the runs.', flush=True)
     options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
     environment = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"} | mlflow_environment()
     environment["MLFLOW_BACKEND_STORE_URI"] = uri  # not an argument: it may hold a password
