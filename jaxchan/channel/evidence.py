@@ -18,6 +18,12 @@ from jaxchan.training.monitor import SILENT, Monitor
 CONFIDENCE = 0.9
 
 _COPY_NOVELTY = 0.5
+_LESSER_ERRORS = {
+    "mean_rmse_db": "the mean profile",
+    "delay_spread_error": "the delay spread",
+    "k_factor_error_db": "the K-factor",
+    "power_error_db": "the total power",
+}
 _DRAWS, _RESAMPLES = 512, 100
 _CURVE_SIZES, _CURVE_SPLITS, _CURVE_PROFILES = 4, 5, 512
 
@@ -125,7 +131,16 @@ def _weigh(key: jax.Array, referees: Sequence[Referee], drawn: Sequence[np.ndarr
             rows.append(
                 Row(name, subject, value, low if name == "energy_db" else max(low, 0), high)
             )
-    return Evidence(rows, *_verdict(subjects["model"], subjects["replay"]), positions, len(drawn))
+    verdict, beats_replay = _verdict(subjects["model"], subjects["replay"])
+    return Evidence(rows, verdict + _reservations(rows), beats_replay, positions, len(drawn))
+
+
+def _reservations(rows: Sequence[Row]) -> str:
+    """The lesser errors in which the model is clearly worse than replay."""
+    replay = {row.score: row.high for row in rows if row.subject == "replay"}
+    errors = [row for row in rows if row.subject == "model" and row.score in _LESSER_ERRORS]
+    worse = [_LESSER_ERRORS[row.score] for row in errors if row.low > replay[row.score]]
+    return f" It is further off than replay in {' and '.join(worse)}." if worse else ""
 
 
 def _bootstrap(key: jax.Array, folds: Sequence[Comparison]) -> tuple[np.ndarray, np.ndarray]:

@@ -18,12 +18,13 @@ _SHARES = (np.arange(256) + 0.5) / 256
 
 
 class Scores(NamedTuple):
-    """The first four are errors. The last two are ratios, and best at one."""
+    """The first five are errors. The last two are ratios, and best at one."""
 
     energy_db: float
     mean_rmse_db: float
     delay_spread_error: float
     k_factor_error_db: float
+    power_error_db: float
     novelty: float
     roughness: float
 
@@ -33,6 +34,7 @@ TITLES = {
     "mean_rmse_db": "Mean-profile RMSE (dB)",
     "delay_spread_error": "Delay-spread distance (relative)",
     "k_factor_error_db": "K-factor distance (dB)",
+    "power_error_db": "Power distance (dB)",
     "novelty": "Novelty (0: copies, 1: as new as real)",
     "roughness": "Roughness (1: as real)",
 }
@@ -44,6 +46,7 @@ class Traits(NamedTuple):
     rows_db: np.ndarray
     spread_taps: np.ndarray
     k_factor_db: np.ndarray
+    power_db: np.ndarray
     nearest_db: np.ndarray
     """The distance to the nearest fitted profile."""
     change_db: np.ndarray
@@ -75,6 +78,7 @@ class Comparison(NamedTuple):
             mean_rmse_db=float(np.sqrt(np.mean((self.drawn_mean_db - held.rows_db.mean(0)) ** 2))),
             delay_spread_error=_ratio(spread_error, self.typical_spread_taps),
             k_factor_error_db=_wasserstein(drawn.k_factor_db, held.k_factor_db),
+            power_error_db=_wasserstein(drawn.power_db, held.power_db),
             novelty=_ratio(np.median(drawn.nearest_db), np.median(held.nearest_db)),
             roughness=_ratio(drawn.change_db.mean(), held.change_db.mean()),
         )
@@ -133,7 +137,8 @@ class Referee:
         blocks = np.split(self._fitted_db, range(_BLOCK, len(self._fitted_db), _BLOCK))
         nearest_db = np.min([distances(rows_db, block).min(1) for block in blocks], 0)
         change_db = np.abs(np.diff(rows_db)).mean(1)
-        return Traits(rows_db, delay_spread_taps(pdps), k_factor_db(pdps), nearest_db, change_db)
+        figures = delay_spread_taps(pdps), k_factor_db(pdps), decibels(pdps.sum(1))
+        return Traits(rows_db, *figures, nearest_db, change_db)
 
 
 def score(drawn: np.ndarray, fitted: Profiles, held: Profiles) -> Scores:

@@ -6,13 +6,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator
 
 from jaxchan.channel.evidence import Point
 from jaxchan.channel.paper_scores import mean_profile_db
 from jaxchan.channel.path_loss import PathLoss, loss_db
 from jaxchan.channel.profiles import Profiles
 from jaxchan.channel.scores import SPREAD_RANGE_DB, delay_spread_taps
-from jaxchan.dsp.pdp import k_factor_db
+from jaxchan.dsp.pdp import decibels, k_factor_db
 from jaxchan.report.content import Chart
 from jaxchan.report.style import plain, series
 from jaxchan.training.model import Fitted
@@ -58,23 +59,25 @@ def mean_chart(sets: Sets, delay_step_s: float) -> Chart:
     reference = next(iter(sets.values()))
     delay_ns = np.arange(reference.shape[1]) * delay_step_s * 1e9
     lines = {name: (delay_ns, mean_profile_db(pdps, reference)) for name, pdps in sets.items()}
-    panels = {"": (("Delay (ns)", "Mean power (dB)"), lines)}
-    return _lines_chart("mean-profiles", "The mean of the profiles in dB.", panels, list(sets))
+    panels = {"": (("Delay (ns)", "Mean of the power in dB"), lines)}
+    caption = "The mean of the profiles in dB, in which an echo that moves counts little."
+    return _lines_chart("mean-profiles", caption, panels, list(sets))
 
 
 def statistics_chart(sets: Sets, delay_step_s: float) -> Chart:
-    """The distributions of delay spread and K-factor."""
+    """The distributions of delay spread, K-factor and total power."""
     statistics: dict[str, Callable[[np.ndarray], np.ndarray]] = {
         "RMS delay spread (ns)": lambda pdps: delay_spread_taps(pdps) * delay_step_s * 1e9,
         "K-factor (dB)": k_factor_db,
+        "Total power (dB)": lambda pdps: decibels(pdps.sum(1)),
     }
     panels = {
         label: ((label, "CDF"), {name: _cdf(statistic(pdps)) for name, pdps in sets.items()})
         for label, statistic in statistics.items()
     }
     caption = (
-        f"Delay spread over the taps within {SPREAD_RANGE_DB:g} dB of the peak, and the strongest "
-        "path against all the rest."
+        f"Delay spread over the taps within {SPREAD_RANGE_DB:g} dB of the peak; the strongest "
+        "path against all the rest; and the sum over all taps."
     )
     return _lines_chart("statistics", caption, panels, list(sets))
 
@@ -94,9 +97,9 @@ def loss_charts(stages: Mapping[str, Fitted]) -> list[Chart]:
     panels = {}
     for stage, (model, curves) in stages.items():
         unit = "Epoch" if "epochs" in model.facts else "Step"
-        losses = {name: _thin(curve) for name, curve in curves.items() if name.endswith("loss")}
+        losses = {k.replace("_", " "): _thin(x) for k, x in curves.items() if k.endswith("loss")}
         if losses:
-            panels[stage] = ((f"{unit} of {stage}", "Loss"), losses)
+            panels[stage] = ((f"{unit} ({stage})", "Loss"), losses)
     order = ["", *dict.fromkeys(name for _, lines in panels.values() for name in lines)]
     return [_lines_chart("losses", "The losses in training.", panels, order)] if panels else []
 
@@ -117,8 +120,9 @@ def learning_charts(points: Sequence[Point]) -> list[Chart]:
         axes.legend()
 
     caption = (
-        "The score against the number of positions, with 90 % intervals. While the model's curve "
-        "still falls, more positions pay."
+        "The score against the number of positions, with 90 % intervals. It is that of the "
+        "statistical model, whichever method was fitted. "
+        "While it still falls, more positions pay."
     )
     numbers = [point._asdict() for point in points]
     return [Chart("positions", caption, draw, numbers)] if points else []
@@ -135,11 +139,14 @@ def path_loss_chart(profiles: Profiles, laws: Sequence[PathLoss]) -> Chart:
             rows, style = labels == law.label, series(index)
             color, marker = style["color"], style["marker"]
             ends_m = np.geomspace(distance_m[rows].min(), distance_m[rows].max())
-            name = plain(f"{law.label or 'fit'}: exponent {law.exponent:.2f}")
-            axes.plot(distance_m[rows], loss[rows], marker, color=color)
+            positions, name = plain(law.label or "positions"), f"exponent {law.exponent:.2f}"
+            axes.plot(distance_m[rows], loss[rows], marker, color=color, label=positions)
             fitted_db = law.loss_1m_db + 10 * law.exponent * np.log10(ends_m)
             axes.plot(ends_m, fitted_db, label=name, **series(index, markers=False))
-        axes.set(xlabel="Distance (m)", ylabel="Path loss (dB)")
+        axes.set(xlabel="Distance (m)", ylabel="Path loss (dB)", xscale="log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5, 7)))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter("")
         axes.legend()
 
     numbers = [
@@ -169,6 +176,7 @@ def _lines_chart(
         handles: dict[str, Line2D] = {}
         for place, ((x_label, y_label), lines) in enumerate(panels.values(), 1):
             axes = figure.add_subplot(rows, columns, place, xlabel=x_label, ylabel=y_label)
+            axes.locator_params("x", nbins=5)
             handles |= {label: draw_line(axes, label, *line) for label, line in lines.items()}
         figure.legend(list(handles.values()), list(handles), loc="outside upper center", ncols=5)
 

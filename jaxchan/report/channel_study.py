@@ -19,6 +19,7 @@ _OTHERS = {
     "mean_rmse_db": "RMSE (dB)",
     "delay_spread_error": "spread error",
     "k_factor_error_db": "K error (dB)",
+    "power_error_db": "power error (dB)",
     "novelty": "novelty",
     "roughness": "roughness",
 }
@@ -112,14 +113,15 @@ def _ranking_chart(rows: Mapping[str, Row]) -> Chart:
         axes.plot(value, list(rows), "o", color=color)
         axes.axvline(rows["replay"].value, color="0.4", linestyle="--", linewidth=0.9)
         axes.set_xscale("symlog", linthresh=1)
-        axes.set_xticks([-1, -0.5, 0, 0.25, 0.5, 0.75, 1, 2, 5, 10, 20, 50])
+        axes.set_xticks([-1, -0.5, -0.25, 0, 0.25, 0.5, 0.75, 1, 2, 3, 5, 10, 20, 50])
         axes.xaxis.set_major_formatter("{x:g}")
-        axes.set(xlabel="Held-out energy distance (dB)", ylim=(len(rows) - 0.5, -0.5))
+        axes.set(ylim=(len(rows) - 0.5, -0.5))
+        axes.set_xlabel("Held-out energy distance (dB; logarithmic above 1)")
         axes.set_xlim(min(low.min(), 0) - 0.05, high.max() * 1.2 + 0.05)
 
     caption = (
         "Energy distance to the held-out positions, with 90 % intervals. Left of the dashed line "
-        "is better than replay. The axis is logarithmic above 1 dB."
+        "is better than replay."
     )
     numbers = [{"method": name} | row._asdict() for name, row in rows.items()]
     return Chart("energy-distance", caption, draw, numbers, (6.4, 1.2 + 0.3 * len(rows)))

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from jaxchan.report.content import Chart
 
 _OKABE_ITO = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+_COLOURS = [*_OKABE_ITO, "#882255", "#999933"]  # and two of Paul Tol's
 _MARKERS = "osD^vP*Xhp"
 _DASHES = ["-", "--", "-.", ":"]
 _RC: dict[Any, Any] = {
@@ -32,7 +33,7 @@ _RC: dict[Any, Any] = {
 def series(index: int, markers: bool = True) -> dict[str, Any]:
     """Colour, dash and marker of a figure's `index`th line, as keywords for `plot`."""
     return {
-        "color": _OKABE_ITO[index % len(_OKABE_ITO)],
+        "color": _COLOURS[index % len(_COLOURS)],
         "linestyle": _DASHES[index % len(_DASHES)],
         "marker": _MARKERS[index % len(_MARKERS)] if markers else "",
     }

@@ -72,7 +72,7 @@ def test_a_wrong_model_is_called_worse_than_replay():
 def test_cross_validation_tells_a_model_from_copies(generator, wins):
     _, evidence = fit_with_evidence(KEY, measured(15, 0), generator, Settings())
     assert (evidence.beats_replay, "copies" in evidence.verdict) == (wins, not wins)
-    assert (evidence.positions, evidence.folds, len(evidence.rows)) == (15, 5, 18)
+    assert (evidence.positions, evidence.folds, len(evidence.rows)) == (15, 5, 21)
     assert all(row.low <= row.value <= row.high for row in evidence.rows)
 
 

@@ -37,6 +37,10 @@ class Alignment(NamedTuple):
     onset: np.ndarray
     """The tap of the first arrival in an aligned row."""
 
+    def effects(self, places: "Places") -> np.ndarray:
+        """What a trend is linear in, `[places, labels + 1]`."""
+        return _design(places, self.label_shares, self.log_range)
+
 
 class Places(NamedTuple):
     """Where each of some profiles lies."""
@@ -120,9 +124,8 @@ def draw_places(
 
 def unalign(alignment: Alignment, places: Places, rows_db: np.ndarray) -> np.ndarray:
     """Give aligned rows the trend and the first arrival of their places."""
-    design = _design(places, alignment.label_shares, alignment.log_range)
     shifts = places.arrival - alignment.onset
-    moved_db = roll(rows_db + design @ alignment.trend_db, shifts)
+    moved_db = roll(rows_db + alignment.effects(places) @ alignment.trend_db, shifts)
     return moved_db + place_echoes(alignment.echoes_db, shifts)
 
 

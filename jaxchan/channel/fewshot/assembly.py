@@ -7,7 +7,6 @@ import numpy as np
 
 from jaxchan.channel.fewshot.alignment import Aligned, Alignment, Places, draw_places, unalign
 from jaxchan.channel.fewshot.calibration import calibrate, corrected, is_stray
-from jaxchan.channel.fewshot.levels import Levels
 from jaxchan.channel.profiles import Conditions, Draws
 from jaxchan.errors import InputError
 from jaxchan.training.model import Model
@@ -34,7 +33,7 @@ def assemble(
         "own": own,
         "levels": aligned.levels._asdict(),
         "alignment": aligned.alignment._asdict(),
-        "calibration": calibrate(rng, aligned, trial_db),
+        "calibration": calibrate(rng, aligned, places, trial_db),
     }
     profiles = aligned.profiles
     facts = {
@@ -67,7 +66,7 @@ def draw(
     def profiles(rows: np.ndarray) -> np.ndarray:
         at = Places(*(values[rows] for values in places))
         drawn_db = unalign(alignment, at, draw_rows(rng, params["own"], at))
-        return corrected(rng, params["calibration"], Levels(**params["levels"]), drawn_db)
+        return corrected(rng, params, at, drawn_db)
 
     rows = np.arange(n)
     pdps = latest = profiles(rows)

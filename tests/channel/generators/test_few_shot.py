@@ -79,6 +79,19 @@ def test_thresholded_profiles_give_no_draws_with_outlandish_delay_spreads():
     assert np.mean(drawn > measured.max() + measured.std()) < 0.005
 
 
+def test_sparse_draws_have_the_measured_path_loss_and_shadowing():
+    rng, distance_m = np.random.default_rng(0), np.linspace(5, 30, 21)
+    pdps = 1e-8 * rng.exponential(size=(21, 200))
+    for row, metres in zip(pdps, distance_m, strict=True):
+        paths = np.r_[1, 0.1 * rng.exponential(size=4)]
+        taps = np.r_[0, rng.choice(np.arange(5, 90), 4, replace=False)] + round(3 * metres)
+        row[taps] += paths / paths.sum() / metres**2 * 10 ** (0.05 * rng.normal())
+    at_12_m = Conditions(np.full(500, 12.0))
+    drawn = drawn_from(Profiles(pdps, 1e-9, distance_m=distance_m), 500, at_12_m).pdps
+    excess_db = 10 * np.log10(drawn.sum(1) * 12**2)
+    assert (excess_db.mean(), excess_db.std()) == pytest.approx((0, 0.5), abs=0.35)
+
+
 def test_draws_keep_the_marks_of_processing():
     pdps = dense(21) / dense(21).max(1, keepdims=True)
     drawn = drawn_from(Profiles(pdps * (pdps > 1e-3), 1e-9)).pdps
