@@ -32,4 +32,6 @@ if __name__ == "__main__":
             seconds(command)
             pairs = [(seconds(command), seconds(command, WITHOUT)) for _ in range(REPEATS)]
             tracked_s, bare_s = map(statistics.median, zip(*pairs, strict=True))
-            print(f"{fit}: {tracked_s:.1f} s, {bare_s:.1f} s without, {tracked_s / bare_s - 1:+.0%}")
+            print(
+                f"{fit}: {tracked_s:.1f} s, {bare_s:.1f} s without, {tracked_s / bare_s - 1:+.0%}"
+            )

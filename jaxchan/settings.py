@@ -25,7 +25,7 @@ class Settings(pydantic.BaseModel):
 
 def _describe(fault: Mapping[str, Any]) -> str:
     key = ".".join(map(str, fault["loc"]))
-    if fault["type"] == "extra_forbidden":
+    if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
         return f"unknown key '{key}'"
     cause = fault["msg"].removeprefix("Value error, ").rstrip(".")
     return f"{key}: {cause}" if key else cause

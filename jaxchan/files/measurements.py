@@ -72,6 +72,7 @@ def _measure(contents: Contents, reading: Reading, candidate: Candidate) -> Meas
     values = np.moveaxis(array, along[0], -1).reshape(-1, array.shape[along[0]])
     notes = axis.notes if axis else ()
     if scale == "db":
+        _refuse_zero_fill(contents, name, values)
         values = power_from_db(values, contents.words(name))
         if not (reading.scale or contents.words(name) & DECIBELS):
             notes += (f"'{name}' has no unit, and no value above zero, which allows only dB.",)
@@ -89,6 +90,16 @@ def _measure(contents: Contents, reading: Reading, candidate: Candidate) -> Meas
         measurement = _on_grid(_unstacked(measurement, reading), reading)
     _check_finite(measurement)
     return measurement
+
+
+def _refuse_zero_fill(contents: Contents, name: str, values_db: np.ndarray) -> None:
+    """A profile scaled to its peak has 0 dB once. Many, far above the rest, mark empty taps."""
+    zeros = values_db == 0
+    if zeros.sum() > 3 * len(values_db) and -np.inf < values_db[~zeros].max(initial=-np.inf) < -20:
+        raise InputError(
+            f"{contents.path}: '{name}' is 0 dB in {zeros.sum():,} places, far above its other "
+            "values. If those mark taps without power, write them as -inf or as a low floor."
+        )
 
 
 def _stated_span(contents: Contents, name: str) -> tuple[float, float] | None:

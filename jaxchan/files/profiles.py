@@ -1,5 +1,6 @@
 """Files of sweeps, impulse responses, profiles or paths to one set of profiles."""
 
+import logging
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,7 @@ import numpy as np
 from jaxchan.channel.profiles import Profiles
 from jaxchan.dsp.pdp import power_delay_profile
 from jaxchan.dsp.sweep import WINDOWS, cut_band, impulse_response, is_uniform
+from jaxchan.dsp.wrapping import lead_against_wrapping, runs_backwards
 from jaxchan.errors import InputError
 from jaxchan.files import limits
 from jaxchan.files.folders import check_one_family, expand
@@ -41,7 +43,10 @@ class Survey(NamedTuple):
 
 def read_profiles(paths: Paths, reading: Reading | None = None) -> Profiles:
     """Read files, folders and globs. What they leave open raises an error that names the option."""
-    return survey(paths, reading or Reading(), strict=True).profiles
+    found = survey(paths, reading or Reading(), strict=True)
+    for note in found.notes:
+        logging.getLogger(__name__).warning(note)
+    return found.profiles
 
 
 def survey(paths: Paths, reading: Reading, strict: bool) -> Survey:
@@ -61,15 +66,30 @@ def survey(paths: Paths, reading: Reading, strict: bool) -> Survey:
         check_limit(file, size, limits.MAX_VALUES, "points with the files before it")
     for measurement in measurements[1:]:
         _check_same_grid(measurements[0], measurement)
-    profiles = _profiles(measurements, reading)
+    profiles, lead_taps = _profiles(measurements, reading)
     first = measurements[0]
     notes = [*doubts, *(note for measurement in measurements for note in measurement.notes)]
-    if first.kind == "sweep" and not is_uniform(first.grid):
-        notes.append("The frequency steps are uneven, so the Fourier integral replaces the FFT.")
-    first_delay_s = float(first.grid[0]) if first.kind in ("pdp", "impulse") else 0.0
-    if first_delay_s:
+    if first.kind == "sweep":
+        first_delay_s = -lead_taps * profiles.delay_step_s
+        notes += _sweep_notes(first.grid, profiles.pdps, lead_taps)
+    elif first_delay_s := 0.0 if first.kind == "paths" else float(first.grid[0]):
         notes.append(f"A model counts delays from the first tap, at {first_delay_s:.4g} s.")
     return Survey(profiles, measurements, list(dict.fromkeys(notes)), first_delay_s)
+
+
+def _sweep_notes(frequency_hz: np.ndarray, pdps: np.ndarray, lead_taps: int) -> Iterator[str]:
+    if not is_uniform(frequency_hz):
+        yield "The frequency steps are uneven, so the Fourier integral replaces the FFT."
+    if lead_taps:
+        yield (
+            "A path near delay zero spills round to the last taps, so the profiles, and the draws "
+            f"of a model, start {lead_taps} taps before zero."
+        )
+    if runs_backwards(pdps):
+        yield (
+            "The strongest path comes late and its echoes before it. If the sweeps' phase rises "
+            "with frequency, which is not what a VNA writes, conjugate them."
+        )
 
 
 def _side_files(reading: Reading) -> list[Path]:
@@ -152,9 +172,10 @@ def _check_same_grid(first: Measurement, other: Measurement) -> None:
     if differs.any() or len(first.grid) != len(other.grid):
         row = int(differs.argmax()) if differs.any() else min(shared, len(other.grid) - 1)
         fix = "--band cuts sweeps" if first.kind == "sweep" else "--taps cuts profiles"
+        cause = "" if differs.any() else "The shorter may be truncated. "
         raise InputError(
             f"{other.contents.place(row)}: the grid differs from that of {path}: "
-            f"{describe_grid(other)} against {describe_grid(first)}. The file may be truncated. "
+            f"{describe_grid(other)} against {describe_grid(first)}. {cause}"
             f"All need one grid; {fix} of one step to a common part."
         )
 
@@ -166,12 +187,17 @@ def describe_grid(measurement: Measurement) -> str:
     return f"{measurement.grid.shape[-1]:,} points from {low:.9g} to {high:.9g} {unit}"
 
 
-def _profiles(measurements: list[Measurement], reading: Reading) -> Profiles:
+def _profiles(measurements: list[Measurement], reading: Reading) -> tuple[Profiles, int]:
+    """The profiles, and how many of their taps lie before delay zero."""
     first = measurements[0]
     count = sum(len(measurement.values) for measurement in measurements)
     check_limit(first.contents.path, count, limits.MAX_PROFILES, "profiles")
     check_limit(first.contents.path, first.values.shape[1], limits.MAX_TAPS, "points in a profile")
     parts, step_s = _pdps(measurements, reading)
+    lead_taps = 0
+    if first.kind == "sweep":
+        lead_taps = max(map(lead_against_wrapping, parts))
+        parts = [np.roll(pdps, lead_taps, 1)[:, : reading.taps] for pdps in parts]
     for measurement, pdps in zip(measurements, parts, strict=True):
         _validated(measurement.contents.path, pdps, step_s, measurement.extras)
     facts = [measurement.contents.facts for measurement in measurements]
@@ -182,7 +208,7 @@ def _profiles(measurements: list[Measurement], reading: Reading) -> Profiles:
         window=reading.window if first.kind in ("sweep", "paths") else window,
         simulated=any(known.get("simulated") == 1 for known in facts),
     )
-    return combine(profiles, reading.combine) if reading.combine else profiles
+    return combine(profiles, reading.combine) if reading.combine else profiles, lead_taps
 
 
 def _pdps(measurements: list[Measurement], reading: Reading) -> tuple[list[np.ndarray], float]:
@@ -194,7 +220,7 @@ def _pdps(measurements: list[Measurement], reading: Reading) -> tuple[list[np.nd
         sweeps = _joined([x.values for x in measurements]) / _calibration(first, reading)
         responses, step_s = impulse_response(first.grid, sweeps, reading.window)
         ends = np.cumsum([len(x.values) for x in measurements])[:-1]
-        return np.split(power_delay_profile(responses[:, : reading.taps]), ends), step_s
+        return np.split(power_delay_profile(responses), ends), step_s
     if len(first.grid) < 2:
         raise InputError(f"{first.contents.path}: a profile needs more than one tap.")
     step_s = float(first.grid[1] if first.grid[0] == 0 else np.diff(first.grid).mean())

@@ -106,3 +106,34 @@ def test_a_draft_of_archives_that_hold_rx_and_tx(cli, tmp_path):
     link = read_link(tmp_path / "link.toml")
     assert (link.signal.constellation, link.signal.samples_per_symbol) == ("pam4", 2)
     assert {x.drive: x.rx[0] for x in link.captures} == {-2: 6, 4: -12}
+
+
+def inspected(cli, path, *options):
+    return json.loads(cli("channel", "inspect", path, "--json", *options).stdout)
+
+
+def test_a_path_at_delay_zero_has_the_spread_that_it_has_later(cli, tmp_path):
+    early = 1 + 0.5 * np.exp(-2j * np.pi * HERTZ * 20e-9)
+    np.savez(tmp_path / "a.npz", f=HERTZ, s21=[early, early * np.exp(-2j * np.pi * HERTZ * 50e-9)])
+    found = inspected(cli, tmp_path / "a.npz")
+    assert found["peak_delay_s"] == pytest.approx([0, 50e-9], abs=1e-12)
+    assert found["rms_delay_spread_s"] == pytest.approx([8e-9, 8e-9], rel=0.01)
+    assert "8 taps before zero" in found["notes"][-1]
+
+
+def test_the_other_sign_of_phase_is_pointed_out(cli, tmp_path):
+    sweep = [1, 0.5] @ np.exp(2j * np.pi * np.outer([20e-9, 40e-9], HERTZ))
+    np.savez(tmp_path / "a.npz", f=HERTZ, s21=sweep)
+    assert "conjugate" in inspected(cli, tmp_path / "a.npz")["notes"][-1]
+
+
+@pytest.mark.parametrize("taps", [20, 2000])
+def test_empty_taps_in_db_are_minus_infinity_and_never_zero(cli, tmp_path, taps):
+    def written(empty):
+        levels = ["-90.5" if tap in (3, 7) else empty for tap in range(taps)]
+        rows = (f"{tap},{level}\n" for tap, level in enumerate(levels))
+        (tmp_path / "a.csv").write_text("delay_ns,power_db\n" + "".join(rows))
+        return tmp_path / "a.csv"
+
+    assert inspected(cli, written("-inf"))["rms_delay_spread_s"] == pytest.approx([2e-9])
+    assert f"0 dB in {taps - 2:,} places" in cli("channel", "inspect", written("0")).stderr

@@ -1,5 +1,6 @@
 """Lines of text to cells, and cells to numbers."""
 
+import cmath
 import csv
 import re
 import unicodedata
@@ -50,6 +51,11 @@ class Dialect(NamedTuple):
 
 _DIALECTS = [Dialect(separator, decimal) for decimal in ".," for separator in ",;\t|"]
 _BLANKS = [Dialect(" "), Dialect(" ", ",")]
+
+
+def is_measured(value: complex | None) -> bool:
+    """Whether a number is finite, or minus infinity, which is no power at all in dB."""
+    return value is not None and (cmath.isfinite(value) or value == -cmath.inf)
 
 
 def decode(line: bytes) -> str:

@@ -4,7 +4,6 @@ A library parses it in pieces. A piece that it refuses is halved, until the line
 are few enough to be looked at one by one.
 """
 
-import cmath
 import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxchan.cores import on_cores
-from jaxchan.files.formats.cells import decode
+from jaxchan.files.formats.cells import decode, is_measured
 from jaxchan.files.formats.layout import Layout
 from jaxchan.files.formats.lines import LINE, pieces
 
@@ -54,7 +53,7 @@ def _by_library(layout: Layout, data: bytes) -> Sequence[np.ndarray] | None:
     except (ValueError, KeyError):
         return None
     first = next((line[0] for line in LINE.finditer(data) if line[0].strip()), b"")
-    is_sound = all(np.isfinite(column).all() for column in columns)
+    is_sound = all(column.max(initial=0) < np.inf for column in columns)  # NaN fails too.
     return columns if is_sound and not _runs_on(layout, layout.row(first)) else None
 
 
@@ -90,7 +89,7 @@ def _by_line(layout: Layout, offset: int, data: bytes) -> Rows:
     for line in data.splitlines(keepends=True):
         if any(row := layout.row(line)):
             values = layout.values(row)
-            is_sound = all(value is not None and cmath.isfinite(value) for value in values)
+            is_sound = all(map(is_measured, values))
             if is_stray := not is_sound or _runs_on(layout, row):
                 break
             rows.append(values)

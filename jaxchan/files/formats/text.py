@@ -1,6 +1,5 @@
 """Tables of numbers in text, with any separator and whatever stands around them."""
 
-import cmath
 import functools
 import itertools
 import re
@@ -12,7 +11,13 @@ import numpy as np
 from jaxchan.errors import InputError
 from jaxchan.files import limits
 from jaxchan.files.contents import Contents
-from jaxchan.files.formats.cells import CUT_SHORT, TAIL_BYTES, decode, ends_inside_number
+from jaxchan.files.formats.cells import (
+    CUT_SHORT,
+    TAIL_BYTES,
+    decode,
+    ends_inside_number,
+    is_measured,
+)
 from jaxchan.files.formats.layout import Layout, find_layout
 from jaxchan.files.formats.lines import LINE, bytes_at, line_fault, line_number, pieces
 from jaxchan.files.formats.rows import parse_rows
@@ -130,7 +135,7 @@ def _check_footer(path: Path, layout: Layout, offset: int) -> None:
         if not any(row[column : column + 1]):
             cause = f"'{name}' has no value, so the row is incomplete or the file truncated"
             raise _fault(path, offset, cause)
-        if value is None or not cmath.isfinite(value):
+        if not is_measured(value):
             raise _fault(path, offset, f"'{name}' is {row[column][:40]!r}, not a finite number")
     raise _fault(path, offset, "the row has more numbers than the others")
 
