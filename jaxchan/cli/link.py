@@ -1,7 +1,7 @@
 """`link fit` and `link apply`."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -10,6 +10,9 @@ from jaxchan.cli.apps import link
 from jaxchan.cli.options import Config, Json, OutFolder, Overwrite, Seed, Source
 from jaxchan.cli.reading import with_link_reading
 from jaxchan.errors import InputError
+
+if TYPE_CHECKING:
+    from jaxchan.link.scores import Score
 
 _METHODS = (
     "auto (the default), linear, volterra, detector or network; or the paper's lms-volterra, "
@@ -72,6 +75,7 @@ def apply(
     as_json: Json = False,
 ) -> None:
     """Equalize a new capture of any length with a saved model."""
+    from jaxchan.dsp.working_range import FEC_THRESHOLD
     from jaxchan.workflows.link_apply import apply_link
 
     result = apply_link(
@@ -87,13 +91,21 @@ def apply(
     lock, score = result.lock, result.score
     if as_json:
         counts = {"symbols": result.symbols, "frames": result.frames, "method": result.method}
-        output.show_json(counts | {"lock": lock._asdict(), "score": score and score._asdict()})
+        scores = {"score": score and score._asdict(), "on_pilots": result.on_pilots._asdict()}
+        output.show_json(counts | {"lock": lock._asdict()} | scores)
         return
     print(
         f"Wrote {result.symbols:,} symbols of {result.frames:,} frame(s) to {out}, by "
         f"{result.method}. Lock quality {lock.quality:.3f}, start at sample {lock.start:,.1f}, "
         f"clock offset {lock.clock_ppm:.2f} ppm, {lock.clipped_share:.2%} clipped."
     )
+    print(f"On the pilots: {_errors(result.on_pilots)}.")
     if score:
-        ber = "" if score.ber is None else f", BER {score.ber:.2e} ({score.errors:,} errors)"
-        print(f"On {score.symbols:,} symbols not trained on: NMSE {score.nmse_db:.1f} dB{ber}.")
+        print(f"On {score.symbols:,} symbols not trained on: {_errors(score)}.")
+    if (result.on_pilots.ber or 0) > FEC_THRESHOLD:
+        print(f"The pilots miss the FEC threshold. If the link changed, refit --from {model}.")
+
+
+def _errors(score: "Score") -> str:
+    ber = "" if score.ber is None else f", BER {score.ber:.2e} ({score.errors:,} errors)"
+    return f"NMSE {score.nmse_db:.1f} dB{ber}"

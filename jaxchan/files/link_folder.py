@@ -15,13 +15,13 @@ from jaxchan.files.contents import Contents
 from jaxchan.files.folders import data_files, in_natural_order
 from jaxchan.files.load import load
 from jaxchan.files.names import listed, words
-from jaxchan.files.reading import LinkReading
+from jaxchan.link.reading import LinkReading
 
 _SENT = {"tx", "sent", "symbols", "bits", "labels", "pattern", "transmitted"}
 _ROLES = {*_SENT, "rx", "scope", "capture", "received"}
 _NUMBER = re.compile(r"((?<![^\W_])-)?\d+(?:[.p]\d+)?(?=[ _]?([a-z]*))", re.IGNORECASE)
 _SHORTEST = 100
-_DRIVE_UNITS = {"mv", "mvpp", "v", "vpp", "dbm", "ma"}
+_UNITS = ({"mv", "mvpp", "v", "vpp"}, {"dbm"}, {"ma"})
 _KNOWN = [f"pam{2**n}" for n in range(1, 7)] + [f"qam{2**n}" for n in range(2, 11)] + ["apsk64"]
 
 
@@ -40,7 +40,7 @@ class Draft(NamedTuple):
     signal: dict[str, Any]
     captures: list[dict[str, Any]]
     notes: list[str]
-    """On the files that are no captures."""
+    """On files that are no captures, and on what was not found."""
     unread: dict[str, InputError]
     """The files that may be captures but cannot be read, by the capture's name."""
 
@@ -91,6 +91,8 @@ def survey_folder(folder: Path, reading: LinkReading, base: Path) -> Draft:
         kinds = {"dtype": reading.dtype, "tx_kind": reading.tx_kind}
         entry = {"name": name, "drive": drive} | traces | kinds
         entries.append({key: value for key, value in entry.items() if value is not None})
+    if len(entries) > 1 and not any("drive" in entry for entry in entries):
+        notes.append("The names do not settle the drive levels. A link file can give them.")
     if not entries:
         cause = next(iter([*unread.values(), *notes]), "")
         raise InputError(f"{folder} holds no capture that can be read. {cause}")
@@ -148,8 +150,8 @@ def _traces(
         found = [name for name in names if role in words(name)] or names * (role == "rx")
         if len(found) == 1:
             return f"{contents.path}:{found[0]}" if len(names) > 1 else str(contents.path)
-        choices = listed(f"{contents.path.name}:{name}" for name in found)
-        return Open(f"one of {choices}" if found else "the file of the sent symbols")
+        choices = f"{listed(found)} in {contents.path.name}"
+        return Open(f"one of {choices}, or two as I,Q" if found else "the file of the sent symbols")
 
     if wanted:
         pick_trace(contents, wanted, usual="rx")
@@ -158,15 +160,36 @@ def _traces(
 
 
 def _drives(files: list[Path]) -> list[float | None]:
-    """The number in each name that has a drive's unit, or else the only bare one that varies."""
-    found = [list(_NUMBER.finditer(file.stem)) for file in files]
-    chosen = [[n for n in numbers if n[2].lower() in _DRIVE_UNITS] for numbers in found]
-    found = [[n for n in numbers if not n.string[: n.start()][-1:].isalpha()] for numbers in found]
-    if not all(len(numbers) == 1 for numbers in chosen) and len(set(map(len, found))) == 1:
-        varying = [x for x in zip(*found, strict=True) if len({number[0] for number in x}) > 1]
-        chosen = [list(numbers) for numbers in zip(*varying, strict=True)] or chosen
-    values = [float(x[0][0].lower().replace("p", ".")) if len(x) == 1 else None for x in chosen]
-    return [int(value) if value is not None and value.is_integer() else value for value in values]
+    """The one number that varies between the names: of those with a drive's unit, if most have."""
+    found = {file: list(_NUMBER.finditer(file.stem)) for file in files}
+    columns = []
+    for units in _UNITS:
+        having = {file: [n for n in found[file] if n[2].lower() in units] for file in files}
+        column = {file: numbers[0] for file, numbers in having.items() if len(numbers) == 1}
+        columns += [_in_one_unit(column)] if 2 * len(column) > len(files) else []
+    if len(columns) != 1:
+        columns = [x for x in columns or _bare_columns(found) if len(set(x.values())) > 1]
+    return [columns[0].get(file) if len(columns) == 1 else None for file in files]
+
+
+def _bare_columns(found: dict[Path, list[re.Match[str]]]) -> list[dict[Path, float]]:
+    """The first number of each name, the second and so on, if the names are alike."""
+    bare = [[n for n in x if not n.string[: n.start()][-1:].isalpha()] for x in found.values()]
+    if len({tuple(number[2] for number in numbers) for numbers in bare}) != 1:
+        return []
+    return [_in_one_unit(dict(zip(found, x, strict=True))) for x in zip(*bare, strict=True)]
+
+
+def _in_one_unit(numbers: dict[Path, re.Match[str]]) -> dict[Path, float]:
+    """Volts among millivolts become millivolts."""
+    has_millivolts = any(number[2].lower().startswith("mv") for number in numbers.values())
+
+    def value(number: re.Match[str]) -> float:
+        scale = 1000 if has_millivolts and number[2].lower().startswith("v") else 1
+        exact = round(scale * float(number[0].lower().replace("p", ".")), 9)
+        return int(exact) if exact.is_integer() else exact
+
+    return {file: value(number) for file, number in numbers.items()}
 
 
 def _recognise(spec: str | Path | Open, dtype: str | None) -> str | None:

@@ -19,8 +19,8 @@ from jaxchan.files.contents import Contents
 from jaxchan.files.export import write_samples
 from jaxchan.files.link_folder import survey_folder
 from jaxchan.files.load import family, load
-from jaxchan.files.reading import LinkReading
 from jaxchan.files.symbols import Kind, pick_symbols, read_constellation
+from jaxchan.link.reading import LinkReading
 from jaxchan.link.records import Capture, Link, Signal
 from jaxchan.settings import Settings
 

@@ -125,7 +125,7 @@ def _why_not_found(recording: Recording, signal: Signal, pilots: np.ndarray, ste
     if np.iscomplexobj(pilots) and any(frame_starts(recording, signal, pilots.conj(), step, whole)):
         return (
             f"{lead}, but it holds their complex conjugates: I and Q are swapped, or Q has the "
-            "other sign. Conjugate tx."
+            "other sign. Conjugate tx or, if it holds bits or labels, give your own constellation."
         )
     rates = "samples_per_symbol" + (", carrier" if signal.modulation == "cap" else "")
     return (

@@ -7,6 +7,7 @@ from pydantic import Field, PositiveInt, field_validator
 from jaxchan.link.equalizers.auto import AutoSettings
 from jaxchan.link.equalizers.lms_volterra import LmsVolterraSettings
 from jaxchan.link.equalizers.registry import EQUALIZERS
+from jaxchan.link.reading import LinkReading
 from jaxchan.link.receiver import ReceiverSettings
 from jaxchan.settings import Settings
 
@@ -20,6 +21,7 @@ class LinkConfig(AutoSettings):
     """An equalizer, or the paper's names for its network: exhaustive, or transfer-EPOCHS."""
     seed: int = Field(0, ge=0, lt=2**32)
     pilots: PositiveInt | None = None
+    input: LinkReading = LinkReading()
     receiver: ReceiverSettings = ReceiverSettings()
     lms_volterra: LmsVolterraSettings = LmsVolterraSettings()
 

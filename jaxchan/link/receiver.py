@@ -78,7 +78,10 @@ def receive(
     known = sent[:count].copy()
     step = nominal_step(signal, capture.sample_rate_hz)
     recording = recording_of(capture.rx, signal, capture.label)
-    recording, start = acquire(recording, signal, known, symbols, step)
+    try:
+        recording, start = acquire(recording, signal, known, symbols, step)
+    except InputError as error:
+        raise InputError(f"{error}{_rate_advice(signal, capture.sample_rate_hz)}") from None
     tracker = Tracker(recording, signal, known, symbols)
     track, frame = synchronise(tracker, Track(start, step), settings, like)
     recorded = np.searchsorted(track.times(np.arange(len(sent))), len(recording))
@@ -91,6 +94,20 @@ def nominal_step(signal: Signal, sample_rate_hz: float | None) -> float:
     if sample_rate_hz and signal.symbol_rate_hz:
         return sample_rate_hz / signal.symbol_rate_hz
     return signal.samples_per_symbol
+
+
+def _rate_advice(signal: Signal, sample_rate_hz: float | None) -> str:
+    """A wrong rate looks like noise or a short record, so say how the capture's rate was used."""
+    if not sample_rate_hz:
+        return ""
+    if signal.symbol_rate_hz:
+        return (
+            f" It has {sample_rate_hz:g} samples a second, for {signal.symbol_rate_hz:g} symbols."
+        )
+    return (
+        f" Its rate of {sample_rate_hz:g} samples a second was taken for the transmitter's. If it "
+        "is not, give symbol_rate_hz (--symbol-rate)."
+    )
 
 
 def recording_of(rx: np.ndarray, signal: Signal, label: str) -> Recording:

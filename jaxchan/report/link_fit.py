@@ -115,7 +115,7 @@ def _choices(outcomes: Sequence[Outcome]) -> Table:
     first = outcomes[0].decoder.model.facts
     names = [*(trial["method"] for trial in first["trials"]), *first["skipped"]]
     rows = []
-    reasons: dict[str, None] = {}
+    reasons: dict[tuple[str, str], list[str]] = {}
     for outcome in outcomes:
         facts = outcome.decoder.model.facts
         cells = {
@@ -126,12 +126,11 @@ def _choices(outcomes: Sequence[Outcome]) -> Table:
         rows.append(
             [outcome.capture.name, facts["picked"], *(cells.get(n, "skipped") for n in names)]
         )
-        reasons |= {
-            f" Skipped {n}: {why.rstrip('.')}.": None for n, why in facts["skipped"].items()
-        }
-    note = "NMSE and bit errors on pilots that the candidates were not trained on." + "".join(
-        reasons
-    )
+        for reason in facts["skipped"].items():
+            reasons.setdefault(reason, []).append(outcome.capture.name)
+    note = "NMSE and bit errors on pilots that the candidates were not trained on."
+    for (name, why), captures in reasons.items():
+        note += f" Skipped {name} at {', '.join(captures)}: {why.rstrip('.')}."
     return Table("Why auto picked what it did", ["capture", "picked", *names], rows, note)
 
 

@@ -1,5 +1,6 @@
 """The figures of `link fit`."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -22,14 +23,19 @@ _STRETCHES = 24
 def ber_axes(axes: Axes) -> None:
     """A logarithmic BER axis with the threshold of the error correction."""
     axes.set(yscale="log", ylabel="bit error ratio")
-    axes.axhline(FEC_THRESHOLD, color="0.3", linewidth=0.8, linestyle=":", label="7% FEC threshold")
+    label = f"FEC threshold, {FEC_THRESHOLD:.1e}"
+    axes.axhline(FEC_THRESHOLD, color="0.3", linewidth=0.8, linestyle=":", label=label)
 
 
 def curves(outcomes: Sequence[Outcome], baselines: Mapping[str, Sequence[Score | None]]) -> Chart:
     """BER, or a waveform's NMSE, against the drive or else by capture."""
     by_drive = all(outcome.capture.drive is not None for outcome in outcomes)
     waveform = outcomes[0].decoder.signal.alphabet is None
-    lines = {outcomes[0].decoder.model.method: [o.score for o in outcomes], **baselines}
+    decoder = outcomes[0].decoder
+    lines = {decoder.model.method: [o.score for o in outcomes], **baselines}
+    picked = ", ".join(dict.fromkeys(outcome.decoder.picked for outcome in outcomes))
+    label = f"auto ({picked})" if decoder.model.method == "auto" else decoder.model.method
+    label += ", by transfer" * (len(decoder.trained) > 1)
     rows = [
         {"method": method, "capture": o.capture.name, "drive": o.capture.drive, **score._asdict()}
         for method, scores in lines.items()
@@ -44,14 +50,17 @@ def curves(outcomes: Sequence[Outcome], baselines: Mapping[str, Sequence[Score |
             own.sort(key=lambda row: row["drive"] if by_drive else 0)
             x = [row["drive"] if by_drive else plain(row["capture"]) for row in own]
             style = series(index)
-            style.update(label=method, zorder=5 - index)
+            style.update(label=method if index else label, zorder=5 - index)
             if not by_drive:
                 style["linestyle"] = ""
             if waveform:
                 axes.plot(x, [row["nmse_db"] for row in own], **style)
             else:
                 ber_line(axes, x, own, style)
-        axes.set(xlabel="drive" if by_drive else "capture", ylabel="NMSE (dB)")
+        axes.set(
+            xlabel=drive_label([o.capture.name for o in outcomes]) if by_drive else "capture",
+            ylabel="NMSE (dB)",
+        )
         if not waveform:
             ber_axes(axes)
         figure.legend(loc="outside upper center", ncols=4)
@@ -71,39 +80,48 @@ def ber_line(axes: Axes, x: list[Any], rows: list[dict[str, Any]], style: dict[s
     )
     clean = ber == 0
     bars = np.where(clean, [high / 3, 0 * high], [ber - low, high - ber])
-    axes.errorbar(x, np.where(clean, high, ber), bars, uplims=clean, capsize=2, **style)
+    shown = np.where(clean, high, ber)
+    axes.plot(x, np.where(clean, np.nan, ber), **style)
+    axes.errorbar(x, shown, bars, uplims=clean, capsize=2, fmt="none", color=style["color"])
+
+
+def drive_label(names: Sequence[str]) -> str:
+    """With the unit that the captures' names share, if they do."""
+    units = {unit for name in names for unit in re.findall(r"\d ?(mVpp|mV|Vpp|V|dBm|mA)", name)}
+    return f"drive ({units.pop()})" if len(units) == 1 else "drive"
 
 
 def constellations(outcomes: Sequence[Outcome]) -> Chart:
     """The last equalized values of a few captures, where any drift would show."""
     shown = _spread(outcomes)
-    rows = [
+    rows: list[dict[str, Any]] = [
         {"capture": outcome.capture.name, "i": float(value.real), "q": float(value.imag)}
         for outcome in shown
         for value in outcome.values[-_DOTS:]
     ]
+    edge = 1.15 * np.quantile([(abs(row["i"]), abs(row["q"])) for row in rows], 0.999)
     lines = -(-len(shown) // 4)
     columns = -(-len(shown) // lines)
 
     def draw(figure: Figure) -> None:
         for index, outcome in enumerate(shown):
             axes = figure.add_subplot(lines, columns, index + 1, title=plain(outcome.capture.name))
-            _panel(axes, outcome.values[-_DOTS:])
+            _panel(axes, outcome.values[-_DOTS:], edge)
 
     caption = f"The frame's last {_DOTS:,} equalized values, at unit power."
     side_in = min(6.8 / columns, 3.6)
     return Chart("equalized", caption, draw, rows, (side_in * columns, side_in * lines + 0.3))
 
 
-def _panel(axes: Axes, values: np.ndarray) -> None:
+def _panel(axes: Axes, values: np.ndarray, edge: float) -> None:
     axes.grid(False)
     if np.isrealobj(values):
         axes.hist(values, bins=200, histtype="stepfilled")
         axes.set(xlabel="level", ylabel="count")
         return
     axes.plot(values.real, values.imag, ".", markersize=1, alpha=0.5, rasterized=True)
-    edge = 1.15 * np.quantile(np.abs([values.real, values.imag]), 0.998)
     axes.set(xlabel="I", ylabel="Q", aspect="equal", xlim=(-edge, edge), ylim=(-edge, edge))
+    axes.label_outer()
 
 
 def along_frame(outcomes: Sequence[Outcome]) -> Chart:

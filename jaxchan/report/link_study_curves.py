@@ -12,7 +12,7 @@ from jaxchan.dsp.error_rates import q_db
 from jaxchan.dsp.working_range import FEC_THRESHOLD
 from jaxchan.link.study.results import Result, distinct, select
 from jaxchan.report.content import Chart
-from jaxchan.report.link_fit_charts import ber_axes, ber_line
+from jaxchan.report.link_fit_charts import ber_axes, ber_line, drive_label
 from jaxchan.report.style import plain, series
 
 _BARS = " Bars are 95% intervals, and an arrow is the upper bound where no error was counted."
@@ -154,6 +154,7 @@ def _against_drive(
     constellations, drives = distinct(results, "constellation"), distinct(results, "drive")
     by_drive = None not in drives and len(drives) == len(distinct(results, "condition"))
     across = "drive" if by_drive else "condition"
+    label = drive_label(distinct(results, "condition")) if by_drive else across
     lines = 1 + (with_q and metric(results) == "ber")
 
     def draw(figure: Figure) -> None:
@@ -166,7 +167,7 @@ def _against_drive(
                 adapted = [r for r in own if not r.trial.method.startswith("stem")]
                 _lines(axes, adapted, methods, across, "q_db")
         for axes in grid.flat:
-            axes.set_xlabel(f"drive ({unit} peak to peak)" if unit else across)
+            axes.set_xlabel(f"drive ({unit} peak to peak)" if unit else label)
             if by_drive and 0 < 5 * min(drives) < max(drives):
                 axes.set_xscale("log")
                 axes.xaxis.set(

@@ -37,6 +37,8 @@ class Applied(NamedTuple):
     score: Score | None
     """Against `tx`, if it was given."""
     method: str
+    on_pilots: Score
+    """No score, since the model may have trained on them. It shows whether the model suits."""
 
 
 @one_blas_thread()
@@ -90,7 +92,9 @@ def apply_link(
         write_samples(out, arrays)
     lock = min(tally.locks, key=lambda lock: lock.quality)
     total = pooled(tally.scores) if tally.scores else None
-    return Applied(array, tally.symbols, len(tally.locks), lock, total, decoder.picked)
+    return Applied(
+        array, tally.symbols, len(tally.locks), lock, total, decoder.picked, pooled(tally.on_pilots)
+    )
 
 
 def as_output(
@@ -129,12 +133,17 @@ class _Tally:
     symbols: int = 0
     locks: list[Lock] = field(default_factory=list)
     scores: list[Score] = field(default_factory=list)
+    on_pilots: list[Score] = field(default_factory=list)
 
     def watch(self, blocks: Iterable[Block]) -> Iterator[Block]:
         for block in blocks:
             self.symbols += len(block.values)
             if block.first == 0:
                 self.locks.append(block.lock)
+                pilots, points = self.pilots[: len(block.values)], self.decoder.signal.alphabet
+                self.on_pilots.append(
+                    score(block.values, pilots, np.full(len(pilots), True), points)
+                )
             if self.tx is not None:
                 self._score(block, self.tx[block.first :][: len(block.values)])
             yield block

@@ -54,8 +54,10 @@ def fit_link(
     `method`, `seed` and `pilots` override the config. `source` is a model folder to transfer from.
     A bad capture is listed in `failures`; only if none can be fitted is that an error.
     """
-    settings = resolve(LinkConfig, config, method=method, seed=seed, pilots=pilots)
-    link, unread = (link, {}) if isinstance(link, Link) else read_link_leniently(link, reading)
+    settings = resolve(LinkConfig, config, method=method, seed=seed, pilots=pilots, input=reading)
+    link, unread = (
+        (link, {}) if isinstance(link, Link) else read_link_leniently(link, settings.input.given)
+    )
     failures = {name: str(error) for name, error in unread.items()}
     _check_names([capture.name for capture in link.captures])
     stored = None if source is None else load_model(source, "link")

@@ -46,10 +46,10 @@ def study_link(
     """
     if reading and link is None:
         raise InputError("Those options describe a folder of captures, and none is given.")
-    settings = resolve(StudyConfig, config, seed=seed, pilots=pilots)
+    settings = resolve(StudyConfig, config, seed=seed, pilots=pilots, input=reading)
     failures: dict[str, str] = {}
     if isinstance(link, str | Path):
-        link, unread = read_link_leniently(link, reading)
+        link, unread = read_link_leniently(link, settings.input.given)
         failures = {name: str(error) for name, error in unread.items()}
     sweeps = [
         _levels(link, signal, settings) for signal in ([link.signal] if link else settings.signals)

@@ -7,6 +7,7 @@ import pytest
 
 from jaxchan.dsp.constellations import constellation
 from jaxchan.files.links import read_link
+from jaxchan.workflows.draft import draft_link
 
 HERTZ = 60e9 + 5e6 * np.arange(200)
 
@@ -92,7 +93,7 @@ def test_a_draft_with_all_options_is_ready(cli, scope, tmp_path):
 def test_a_draft_leaves_open_what_the_files_do_not_tell(cli, scope):
     shown = cli("link", "draft", scope).stdout
     assert "modulation, samples_per_symbol, rolloff, carrier, rx." in shown
-    assert "# rx = ?  # one of 'run3_250mV.csv:CH1'" in (scope / "link.toml").read_text()
+    assert "# rx = ?  # one of 'CH1', '$CH2$' in run3" in (scope / "link.toml").read_text()
     assert "--overwrite" in cli("link", "draft", scope).stderr
 
 
@@ -137,3 +138,20 @@ def test_empty_taps_in_db_are_minus_infinity_and_never_zero(cli, tmp_path, taps)
 
     assert inspected(cli, written("-inf"))["rms_delay_spread_s"] == pytest.approx([2e-9])
     assert f"0 dB in {taps - 2:,} places" in cli("channel", "inspect", written("0")).stderr
+
+
+@pytest.mark.parametrize(
+    ("names", "drives"),
+    [
+        ("400mV 0.8V 1.1Vpp", {400, 800, 1100}),
+        ("0p5V 1p5V", {0.5, 1.5}),
+        ("led_400mV bias120mA_800mV", {400, 800}),
+        ("500mV_80mA 500mV_90mA", {80, 90}),
+        ("run_1 run_2", {1, 2}),
+        ("400mV 3dBm", {None}),
+    ],
+)
+def test_drives_from_names_are_in_one_unit_or_left_out(tmp_path, names, drives):
+    for name in names.split():
+        np.save(tmp_path / f"{name}.npy", np.arange(200.0) % 7)
+    assert {entry.get("drive") for entry in draft_link(tmp_path).captures} == drives

@@ -253,8 +253,27 @@ def test_a_folder_of_scope_files_becomes_ber_curves_in_one_command(cli, tmp_path
     assert (done.returncode, str(damaged) in done.stderr) == (1, True)
     rows = json.loads((tmp_path / "fit/result.json").read_text())["captures"]
     assert [(row["drive"], row["ber"] < 1e-3) for row in rows] == [(250, True), (850, True)]
+    cli(
+        "link",
+        "fit",
+        tmp_path,
+        "--out",
+        tmp_path / "again",
+        "--config",
+        tmp_path / "fit/config.toml",
+    )
+    assert json.loads((tmp_path / "again/result.json").read_text())["captures"] == rows
 
 
 def test_flags_beside_a_link_file_are_refused(cli, sweep):
     done = cli("link", "fit", sweep[0].parent, "--out", sweep[0] / "other", "--rolloff", 0.3)
     assert "link.toml describes this link. Change it there, and leave out --rolloff" in done.stderr
+
+
+def test_apply_shows_on_the_pilots_whether_the_model_suits(sweep):
+    errors_db = [
+        apply_link(sweep[0] / "low", over_the_link(pattern(0), drive, seed=1)).on_pilots.nmse_db
+        for drive in (1, 4)
+    ]
+    assert errors_db[0] == pytest.approx(sweep[1].outcomes["low"].score.nmse_db, abs=1)
+    assert errors_db[1] > errors_db[0] + 3
