@@ -70,6 +70,7 @@ def figures(scores, replay, rival):
         ours.mean_rmse_db / base.mean_rmse_db,
         ours.delay_spread_error - base.delay_spread_error,
         ours.k_factor_error_db - base.k_factor_error_db,
+        ours.power_error_db - base.power_error_db,
         ours.novelty,
         ours.roughness,
     )
@@ -89,7 +90,9 @@ def main():
     source = None
     if {"tgan", "auto"} & set(options.methods):
         source = tgan.pretrain(key, sets[options.sets[0]], config.tgan).model  # Reads no profiles.
-    print("set", "positions", "method", *COLUMNS, "novelty", "roughness", sep="\t")
+    print(
+        "set", "positions", "method", *COLUMNS, "power - replay", "novelty", "roughness", sep="\t"
+    )
     for positions in options.positions:
         for name, profiles in sets.items():
             splits = [

@@ -1,4 +1,4 @@
-"""The equalizers on public measurements: `python benchmarks/link_measured.py FOLDER`.
+"""Equalizers on public measurements: `python benchmarks/link_measured.py FOLDER [SEED]`.
 
 docs/link-measured.md says what the folder holds.
 """
@@ -16,11 +16,12 @@ from jaxchan.link.records import Capture, Signal
 
 METHODS = ("linear", "volterra", "auto")
 STEM_DBM = 8
+SEED = int(sys.argv[2]) if sys.argv[2:] else 0
 
 
 def fit(captures, signal, method, pilots, source=None):
     config = LinkConfig(method=method, pilots=pilots)
-    return fit_captures(jax.random.key(0), captures, signal, config, source)
+    return fit_captures(jax.random.key(SEED), captures, signal, config, source)
 
 
 def symbol_links(folder):

@@ -6,7 +6,7 @@ from typing import Any
 from jaxchan.dsp.working_range import FEC_THRESHOLD, working_range
 from jaxchan.link.fitting import Outcome
 from jaxchan.link.scores import Score
-from jaxchan.report.content import Report, Table
+from jaxchan.report.content import Report, Table, cell
 from jaxchan.report.link_fit_charts import along_frame, constellations, curves
 
 Baselines = Mapping[str, Sequence[Score | None]]
@@ -59,8 +59,8 @@ def _answer(outcomes: Sequence[Outcome], failed: int) -> str:
         return f"The lowest NMSE is {score.nmse_db:.1f} dB, {where}, on {unseen}.{lost}"
     working = sum((score.ber or 0) <= FEC_THRESHOLD for _, score in scored)
     return (
-        f"The lowest BER is {score.ber:.2e} (95% interval {score.ber_low:.1e} to "
-        f"{score.ber_high:.1e}), {where}, on {unseen}. Under the FEC threshold of "
+        f"The lowest BER is {cell(score.ber)} (95% interval {cell(score.ber_low)} to "
+        f"{cell(score.ber_high)}), {where}, on {unseen}. Under the FEC threshold of "
         f"{FEC_THRESHOLD:.1e}: {working} of {len(scored)}.{_range(scored)}{lost}"
     )
 

@@ -82,6 +82,8 @@ def ber_line(axes: Axes, x: list[Any], rows: list[dict[str, Any]], style: dict[s
     bars = np.where(clean, [high / 3, 0 * high], [ber - low, high - ber])
     shown = np.where(clean, high, ber)
     axes.plot(x, np.where(clean, np.nan, ber), **style)
+    hollow = {"marker": style["marker"], "color": style["color"], "mfc": "none", "ms": 7}
+    axes.plot(x, np.where(clean, high, np.nan), linestyle="", **hollow)
     axes.errorbar(x, shown, bars, uplims=clean, capsize=2, fmt="none", color=style["color"])
 
 

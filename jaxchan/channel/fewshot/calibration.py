@@ -11,6 +11,7 @@ from jaxchan.channel.fewshot.shrinkage import shrunk_effect
 from jaxchan.channel.fewshot.spreads import Prices, fit_prices, with_spreads
 from jaxchan.channel.folds import by_position
 from jaxchan.channel.scores import delay_spread_taps
+from jaxchan.dsp.pdp import k_factor_db
 
 
 def calibrate(
@@ -30,7 +31,9 @@ def calibrate(
         (aligned.alignment.effects(places), spread_db - rise_db),
         (aligned.alignment.effects(aligned.places)[one_each], aligned.measured_db[one_each]),
     )
+    k_db = k_factor_db(profiles.pdps)
     return {
+        "k_range_db": np.array([k_db.min() - k_db.std(), k_db.max() + k_db.std()]),
         "offset_db": offset_db - rise_db,
         "clipping_db": np.array(clipping_db - rise_db),
         "prices": prices._asdict(),
@@ -53,6 +56,7 @@ def corrected(
 
 
 def is_stray(calibration: dict[str, Any], pdps: np.ndarray) -> np.ndarray:
-    """Which draws no gain could bring to within a deviation of the measured delay spreads."""
+    """Which draws lie a deviation or more outside the measured delay spreads or K-factors."""
     spreads, priced = delay_spread_taps(pdps), Prices(**calibration["prices"]).spreads_taps
-    return (spreads < priced[0]) | (spreads > priced[-1])
+    k_db, (low_db, high_db) = k_factor_db(pdps), calibration["k_range_db"]
+    return (spreads < priced[0]) | (spreads > priced[-1]) | (k_db < low_db) | (k_db > high_db)
