@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxchan.channel.fewshot.marginals import fit_quantiles, own_quantiles
-from jaxchan.channel.scores import SPREAD_RANGE_DB
 
-_LEAST_RAMP_DB = 10.0
+_RAMP_DB = 10.0
 
 
 class Shadowing(NamedTuple):
@@ -31,17 +30,18 @@ def fit_shadowing(
     return Shadowing(drawn_line, own_quantiles(drawn_db), measured_line, fit_quantiles(measured_db))
 
 
-def with_shadowing(effects: np.ndarray, drawn_db: np.ndarray, law: Shadowing) -> np.ndarray:
+def with_shadowing(
+    effects: np.ndarray, drawn_db: np.ndarray, law: Shadowing, top_db: float
+) -> np.ndarray:
     """Each draw at the measured power of its own rank, so that correlations are kept.
 
-    The strong taps share one gain, which keeps the delay spread. The floor stays where it is.
+    The taps within `top_db` of the peak share one gain, which fades out under them.
     """
     design, total_db = _design(effects), _total_db(drawn_db)
     left_db = np.interp(total_db - design @ law.drawn_line_db, law.drawn_db, law.measured_db)
-    gain_db = design @ law.measured_line_db + left_db - total_db
-    over_db = drawn_db - drawn_db.mean(1, keepdims=True)
-    ramp_db = np.maximum(over_db.max(1, keepdims=True) - SPREAD_RANGE_DB, _LEAST_RAMP_DB)
-    return drawn_db + gain_db[:, None] * (over_db / ramp_db).clip(0, 1)
+    gain_db = (design @ law.measured_line_db + left_db - total_db)[:, None]
+    under_db = drawn_db - drawn_db.max(1, keepdims=True) + top_db
+    return drawn_db + gain_db * (1 + under_db / (_RAMP_DB + 2 * np.abs(gain_db))).clip(0, 1)
 
 
 def _line(effects: np.ndarray, rows_db: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
