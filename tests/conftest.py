@@ -48,6 +48,7 @@ def cli(monkeypatch, capsys):
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["jaxchan", *map(str, arguments)])
+        monkeypatch.setattr(sys, "unraisablehook", sys.unraisablehook)  # `main` replaces it
         with pytest.raises(SystemExit) as stop:
             main()
         out, err = capsys.readouterr()

@@ -43,9 +43,16 @@ def _begin(
         join(coordinator, processes, process_id)
 
 
+def _unless_late_read(problem: "sys.UnraisableHookArgs") -> None:
+    """When one array of a damaged model fails, Orbax's other reads end on its closed event loop."""
+    if str(problem.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(problem)
+
+
 def main() -> None:
     """Run a command. A failure that the user can mend is one paragraph, with no traceback."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's Ctrl-C
+    sys.unraisablehook = _unless_late_read
     try:
         root(prog_name="jaxchan")
     except (JaxchanError, OSError) as error:
