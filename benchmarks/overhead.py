@@ -1,6 +1,7 @@
 """What MLflow and checkpoints add to each default fit: whole commands with and without, in turn."""
 
 import contextlib
+import os
 import statistics
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import time
 
 WITHOUT = """
 from jaxchan.store import connection, progress
-connection._exchange = lambda request: {}
+connection._exchange = connection.start_recorder = lambda *_: {}
 progress.CheckpointingMonitor.due = lambda *_: False
 """
 PROGRAM = "from jaxchan.cli.main import main; main()"
@@ -26,6 +27,9 @@ def seconds(command: str, prelude: str = "") -> float:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = f"{scratch}/compiled"
+        os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+        os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{scratch}/mlflow.db"
         for make, fit in zip(INPUTS, FITS, strict=True):
             seconds(make)
             command = f"{fit} --out fit --overwrite"

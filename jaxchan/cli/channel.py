@@ -9,6 +9,7 @@ from jaxchan.cli.apps import channel
 from jaxchan.cli.options import Config, OutFolder, Overwrite, Seed, Source
 from jaxchan.cli.output import show_report
 from jaxchan.cli.reading import with_reading
+from jaxchan.store.connection import start_recorder
 
 _FILES = "Sweeps or profiles: files, folders or globs."
 _METHODS = "auto, statistical, tgan, tgan-paper, gan, gan-scratch, tr38901 or replay."
@@ -36,6 +37,7 @@ def fit(
     overwrite: Overwrite = False,
 ) -> None:
     """Fit a model, and test it on held-out positions."""
+    start_recorder()
     from jaxchan.workflows.channel_fit import fit_channel
 
     result = fit_channel(
@@ -96,6 +98,7 @@ def study(
     overwrite: Overwrite = False,
 ) -> None:
     """Compare every method on held-out positions."""
+    start_recorder()
     from jaxchan.workflows.channel_study import study_channel
 
     result = study_channel(

@@ -68,7 +68,10 @@ class Connection:
 
 
 def start_recorder() -> subprocess.Popen:
-    """This program's recorder. It is started once, and again if MLflow's settings change."""
+    """This program's recorder. It is started once, and again if MLflow's settings change.
+
+    A command starts it first of all, so that MLflow and JAX are imported at the same time.
+    """
     environment = mlflow_environment()
     environment.pop("MLFLOW_TRACKING_URI", None)
     return _recorder(frozenset(item for item in environment.items() if "MLFLOW" in item[0]))
