@@ -141,7 +141,11 @@ def _hands(members: int, count: int) -> np.ndarray:
     return np.arange(count * -(-members // count)).reshape(count, -1) % members
 
 
-_place = jax.pmap(lambda tree: tree)
+def _place(tree: Any) -> Any:
+    return _same(tree) if jax.tree.leaves(tree) else tree  # pmap refuses a tree without arrays
+
+
+_same = jax.pmap(lambda tree: tree)
 _all = jax.pmap(functools.partial(jax.lax.all_gather, axis_name=_AXIS), axis_name=_AXIS)
 
 

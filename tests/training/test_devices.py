@@ -85,3 +85,12 @@ def test_two_processes_give_the_result_of_one_and_log_it_once(inputs, tmp_path, 
     experiment = client.get_experiment_by_name("jaxchan-channel").experiment_id
     runs = client.search_runs([experiment], f"tags.output = '{tmp_path / 'channel'}'")
     assert sum("mlflow.parentRunId" not in run.data.tags for run in runs) == 1
+
+
+def test_fits_that_run_side_by_side_take_the_devices_in_turn():
+    code = (
+        "import jax.numpy as jnp; from jaxchan.training.devices import side_by_side; "
+        "print(side_by_side(lambda n: jnp.ones(n).device.id, range(1, 5)))"
+    )
+    three = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "3"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=three) == b"[0, 1, 2, 0]\n"
