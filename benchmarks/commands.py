@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 
 from jaxchan.cli.main import root
 
@@ -50,11 +51,18 @@ def in_python(command: str) -> float:
     return time.perf_counter() - start
 
 
-if __name__ == "__main__":
+@contextlib.contextmanager
+def fresh_folder() -> Iterator[None]:
+    """Work in an empty folder, with a compilation cache and an MLflow store of its own."""
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         os.environ["JAX_COMPILATION_CACHE_DIR"] = f"{scratch}/compiled"
         os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
         os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{scratch}/mlflow.db"
+        yield
+
+
+if __name__ == "__main__":
+    with fresh_folder():
         importlib.import_module("jaxchan.workflows.demo")
         large = {name: 10 * size for name, size in USUAL.items()}
         for command in COMMANDS:

@@ -1,12 +1,11 @@
 """What MLflow and checkpoints add to each default fit: whole commands with and without, in turn."""
 
-import contextlib
-import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
+
+from commands import fresh_folder
 
 WITHOUT = """
 from jaxchan.store import connection, progress
@@ -26,10 +25,7 @@ def seconds(command: str, prelude: str = "") -> float:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        os.environ["JAX_COMPILATION_CACHE_DIR"] = f"{scratch}/compiled"
-        os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
-        os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{scratch}/mlflow.db"
+    with fresh_folder():
         for make, fit in zip(INPUTS, FITS, strict=True):
             seconds(make)
             command = f"{fit} --out fit --overwrite"

@@ -72,11 +72,11 @@ def survey_folder(folder: Path, reading: LinkReading, base: Path) -> Draft:
     files = _files(folder, reading.dtype, apart=[reading.tx, reading.constellation])
     notes = [f"Left out: {x} is named as the sent waveform." for x in files if _is_waveform(x)]
     files = [file for file in files if not _is_waveform(file)]
-    sent = [file for file in files if _is_sent(file)]
+    sent = _drives([file for file in files if _is_sent(file)])
     received = [file for file in files if file not in sent]
     entries: list[dict[str, Any]] = []
     unread, stated = {}, set()
-    for file, drive in zip(received, _drives(received), strict=True):
+    for file, drive in _drives(received).items():
         name = safe_name(str(file.relative_to(folder).with_suffix("")))
         try:
             contents = load(file, reading.dtype)
@@ -123,16 +123,16 @@ def _is_sent(file: Path) -> bool:
     return bool(said & _SENT) and "rx" not in said
 
 
-def _partner(file: Path, drive: float | None, sent: list[Path]) -> Path | Open | None:
+def _partner(file: Path, drive: float | None, sent: dict[Path, float | None]) -> Path | Open | None:
     """The symbols of a capture: named as it is, or with its drive, or the only ones."""
 
     def rest(path: Path) -> list[str]:
         return [word for word in words(path.stem) if word not in _ROLES]
 
     named = [other for other in sent if rest(other) == rest(file)]
-    driven = [x for x, its in zip(sent, _drives(sent), strict=True) if its == drive is not None]
+    driven = [x for x, its in sent.items() if its == drive is not None]
     beside = [other for other in sent if other.parent == file.parent]
-    for found in (named, driven, beside, sent):
+    for found in (named, driven, beside, list(sent)):
         if len(found) == 1:
             return found[0]
     return Open(f"one of {listed(other.name for other in sent)}") if sent else None
@@ -159,7 +159,7 @@ def _traces(
     return {"rx": rx, "tx": sent or spec("tx")}
 
 
-def _drives(files: list[Path]) -> list[float | None]:
+def _drives(files: list[Path]) -> dict[Path, float | None]:
     """The one number that varies between the names: of those with a drive's unit, if most have."""
     found = {file: list(_NUMBER.finditer(file.stem)) for file in files}
     columns = []
@@ -169,7 +169,7 @@ def _drives(files: list[Path]) -> list[float | None]:
         columns += [_in_one_unit(column)] if 2 * len(column) > len(files) else []
     if len(columns) != 1:
         columns = [x for x in columns or _bare_columns(found) if len(set(x.values())) > 1]
-    return [columns[0].get(file) if len(columns) == 1 else None for file in files]
+    return {file: columns[0].get(file) if len(columns) == 1 else None for file in files}
 
 
 def _bare_columns(found: dict[Path, list[re.Match[str]]]) -> list[dict[Path, float]]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxchan.channel.fewshot.marginals import fit_quantiles, own_quantiles
+from jaxchan.dsp.pdp import decibels
 
 _RAMP_DB = 10.0
 
@@ -56,4 +57,4 @@ def _design(effects: np.ndarray) -> np.ndarray:
 
 
 def _total_db(rows_db: np.ndarray) -> np.ndarray:
-    return 10 * np.log10(np.exp(np.log(10) / 10 * rows_db).sum(1))
+    return decibels(np.exp(np.log(10) / 10 * rows_db).sum(1))
