@@ -15,7 +15,7 @@ from jaxchan.channel.profiles import Profiles
 from jaxchan.channel.scores import SPREAD_RANGE_DB, delay_spread_taps
 from jaxchan.dsp.pdp import decibels, k_factor_db
 from jaxchan.report.content import Chart
-from jaxchan.report.style import plain, series
+from jaxchan.report.style import NINE_COLOURS, plain, series
 from jaxchan.training.model import Fitted
 
 Sets = Mapping[str, np.ndarray]
@@ -170,7 +170,9 @@ def _lines_chart(
         index = order.index(label)
         if not index:
             return axes.plot(x, y, color="0.6", linewidth=2.6, zorder=1.9)[0]
-        return axes.plot(x, y, linewidth=1.0, **series(index - 1, markers=False))[0]
+        return axes.plot(
+            x, y, linewidth=1.0, **series(index - 1, markers=False, colours=NINE_COLOURS)
+        )[0]
 
     def draw(figure: Figure) -> None:
         handles: dict[str, Line2D] = {}

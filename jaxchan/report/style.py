@@ -1,5 +1,6 @@
 """One look for every figure: fit for print, and readable without colour vision."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from matplotlib.figure import Figure
 from jaxchan.report.content import Chart
 
 _OKABE_ITO = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
-_COLOURS = [*_OKABE_ITO, "#882255", "#999933"]  # and two of Paul Tol's
+NINE_COLOURS = [*_OKABE_ITO, "#882255", "#999933"]  # and two of Paul Tol's
 _MARKERS = "osD^vP*Xhp"
 _DASHES = ["-", "--", "-.", ":"]
 _RC: dict[Any, Any] = {
@@ -30,10 +31,10 @@ _RC: dict[Any, Any] = {
 }
 
 
-def series(index: int, markers: bool = True) -> dict[str, Any]:
+def series(index: int, markers: bool = True, colours: Sequence[str] = _OKABE_ITO) -> dict[str, Any]:
     """Colour, dash and marker of a figure's `index`th line, as keywords for `plot`."""
     return {
-        "color": _COLOURS[index % len(_COLOURS)],
+        "color": colours[index % len(colours)],
         "linestyle": _DASHES[index % len(_DASHES)],
         "marker": _MARKERS[index % len(_MARKERS)] if markers else "",
     }
